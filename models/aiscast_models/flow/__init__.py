@@ -1,0 +1,1 @@
+"""Models of how busy each node will be."""

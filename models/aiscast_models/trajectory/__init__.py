@@ -1,0 +1,1 @@
+"""Models of where a vessel will be."""

@@ -1,0 +1,1 @@
+"""Vessel trajectory and traffic-flow forecasts from live AIS feeds."""

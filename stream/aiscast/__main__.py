@@ -1,0 +1,3 @@
+from aiscast.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One small module per command. Each imports its heavy parts only when it runs."""

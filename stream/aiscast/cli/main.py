@@ -1,0 +1,39 @@
+"""The `aiscast` command."""
+
+import importlib.util
+import os
+import sys
+
+import typer
+
+from aiscast.errors import UserError
+
+COMMANDS = (
+    *("demo", "run", "decode", "survey", "train", "evaluate"),
+    *("ingest", "replay", "worker", "watch", "serve"),
+)
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="Vessel trajectory and traffic-flow forecasts from AIS feeds.",
+        epilog="Any option can come from the environment: --flow-model is AISCAST_FLOW_MODEL.",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name in COMMANDS:
+        if importlib.util.find_spec(f"aiscast.cli.{name}"):  # TEMPORARY
+            app.command(name)(getattr(importlib.import_module(f"aiscast.cli.{name}"), name))
+    group = typer.main.get_group(app)
+    for command in group.commands.values():
+        for option in command.params:
+            if option.opts[0].startswith("--"):
+                option.envvar = "AISCAST_" + option.opts[0][2:].upper().replace("-", "_")
+    try:
+        group(prog_name="aiscast")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        sys.exit(f"aiscast: {error}")

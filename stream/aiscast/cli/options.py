@@ -1,0 +1,54 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class DeviceName(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+Sources = Annotated[
+    list[str],
+    Argument(
+        metavar="SOURCE...",
+        help="Files, folders, - for standard input, tcp://, udp:// or kafka://HOST:PORT/TOPIC.",
+    ),
+]
+Archives = Annotated[list[str], Argument(metavar="ARCHIVE...", help="Files or folders.")]
+Sites = Annotated[list[Path], Option("--site", help="A site's GeoJSON file. Repeat for more.")]
+OneSite = Annotated[Path, Option("--site", help="The site's GeoJSON file.")]
+Zone = Annotated[
+    str | None, Option("--tz", help="Zone of timestamps that have none, such as Europe/Paris.")
+]
+Columns = Annotated[
+    list[str] | None, Option("--columns", help="Name an archive's columns: lon=X,lat=Y.")
+]
+Since = Annotated[str | None, Option("--since", help="Start at this ISO 8601 time.")]
+Until = Annotated[str | None, Option("--until", help="Stop before this ISO 8601 time.")]
+Speed = Annotated[
+    float | None, Option("--speed", min=1e-3, help="Replay at this multiple of real time.")
+]
+Record = Annotated[
+    Path | None, Option("--record", help="Keep the raw live feed in this folder, a log a day.")
+]
+Models = Annotated[Path | None, Option("--models", help="A folder that `train` wrote.")]
+TrajectoryModel = Annotated[
+    str | None,
+    Option("--trajectory-model", help="Default: the one in --models, else route-memory."),
+]
+FlowModel = Annotated[
+    str | None, Option("--flow-model", help="Default: the one in --models, else projection.")
+]
+Device = Annotated[DeviceName, Option("--device", help="Where the networks run.")]
+Host = Annotated[str, Option("--host", help="The address to serve on.")]
+Port = Annotated[
+    int | None,
+    Option("--port", min=0, max=65535, help="Port of metrics and health. Default: 9464, if free."),
+]
+LOCALHOST = "127.0.0.1"

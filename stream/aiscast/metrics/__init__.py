@@ -1,0 +1,1 @@
+"""Every Prometheus metric is declared in this package."""

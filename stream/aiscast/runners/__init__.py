@@ -1,0 +1,1 @@
+"""Hosts for the stages: one process, or Faust agents on Kafka."""

@@ -1,0 +1,1 @@
+"""The waterway graph, and surveying it from traffic."""

@@ -1,0 +1,187 @@
+"""A site: its nodes, zones and bounds, as a GeoJSON file describes them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry import shape
+
+from aiscast.errors import UserError
+from aiscast.site.locator import Locator
+from aiscast_models.flow.interface import Graph
+from aiscast_models.geo import METRES_PER_DEGREE
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 << 20
+MAX_AREAS = 2000
+_KINDS = ("node", "zone", "bounds")
+_TOUCHING_DEGREES = 1e-6  # about 10 cm: shapes drawn by hand rarely meet exactly
+
+
+@dataclass(frozen=True)
+class Area:
+    id: str
+    shape: shapely.Geometry
+    links: tuple[str, ...] | None = None
+    capacity: float | None = None  # of a node, in vessels
+    alert: bool = False  # whether a zone reports vessels that enter and leave
+
+    @cached_property
+    def key(self) -> int:
+        """Stands for the area in saved state; another id or outline gives another key."""
+        digest = blake2b(self.id.encode() + self.shape.normalize().wkb, digest_size=7)
+        return int.from_bytes(digest.digest())
+
+    @property
+    def km2(self) -> float:
+        # The sinusoidal projection keeps areas.
+        def project(points: NDArray[np.float64]) -> NDArray[np.float64]:
+            east = (points[:, 0] - self.shape.centroid.x) * np.cos(np.radians(points[:, 1]))
+            return np.column_stack([east, points[:, 1]]) * METRES_PER_DEGREE / 1000
+
+        return shapely.transform(self.shape, project).area
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    nodes: tuple[Area, ...] = ()
+    zones: tuple[Area, ...] = ()
+    bounds: tuple[Area, ...] = ()
+    geojson: dict[str, Any] = field(  # the document that `parse_site` read
+        default_factory=lambda: {"type": "FeatureCollection", "features": []}, repr=False
+    )
+
+    @cached_property
+    def node_locator(self) -> Locator:
+        return Locator.of([node.shape for node in self.nodes])
+
+    @cached_property
+    def zone_locators(self) -> list[Locator]:
+        """One each, since zones may overlap."""
+        return [Locator.of([zone.shape], cells=64) for zone in self.zones]
+
+    @cached_property
+    def bounds_locator(self) -> Locator:
+        return Locator.of([area.shape for area in self.bounds], cells=128)
+
+    @cached_property
+    def node_keys(self) -> NDArray[np.int64]:
+        return np.array([node.key for node in self.nodes], np.int64)
+
+    @cached_property
+    def node_km2(self) -> NDArray[np.float64]:
+        return np.array([node.km2 for node in self.nodes])
+
+    @cached_property
+    def graph(self) -> Graph:
+        index = {node.id: i for i, node in enumerate(self.nodes)}
+        tree = shapely.STRtree([node.shape for node in self.nodes])
+        adjacency = np.zeros((len(index), len(index)), bool)
+        for i, node in enumerate(self.nodes):
+            if node.links is None:
+                adjacency[i, tree.query(node.shape, "dwithin", _TOUCHING_DEGREES)] = True
+            else:
+                adjacency[i, [index[link] for link in node.links]] = True
+        np.fill_diagonal(adjacency, False)
+        return Graph(tuple(index), adjacency | adjacency.T)
+
+
+def load_site(path: Path) -> Site:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UserError(f"site file {path} is over the limit of {MAX_FILE_BYTES >> 20} MB")
+        return parse_site(path.stem, orjson.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise UserError(f"cannot read site file {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise UserError(f"site file {path} is not JSON: {error}") from None
+
+
+def load_sites(paths: list[Path]) -> list[Site]:
+    sites = [load_site(path) for path in paths]
+    names = [site.name for site in sites]
+    for site in sites:
+        if names.count(site.name) > 1:
+            raise UserError(f"two site files are both named {site.name}; rename one")
+        if len(sites) > 1 and not site.bounds:
+            raise UserError(f"site {site.name} needs a polygon of kind bounds beside other sites")
+    return sites
+
+
+def parse_site(name: str, document: Any) -> Site:
+    try:
+        areas = _areas(document)
+    except UserError as error:
+        raise UserError(f"site {name}: {error}") from None
+    return Site(name, tuple(areas["node"]), tuple(areas["zone"]), tuple(areas["bounds"]), document)
+
+
+def _areas(document: Any) -> dict[str, list[Area]]:
+    if not isinstance(document, dict) or not isinstance(document.get("features"), list):
+        raise UserError("not a GeoJSON FeatureCollection")
+    if (version := document.get("aiscast_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise UserError(f"format version {version} is not {FORMAT_VERSION}; upgrade aiscast")
+    if not 0 < len(document["features"]) <= MAX_AREAS:
+        raise UserError(f"it has {len(document['features'])} features, not 1 to {MAX_AREAS}")
+    areas: dict[str, list[Area]] = {kind: [] for kind in _KINDS}
+    for number, feature in enumerate(document["features"], 1):
+        try:
+            kind, area = _area(feature)
+        except (UserError, AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
+            raise UserError(f"feature {number}: {error}") from None
+        if kind != "bounds" and any(area.id == other.id for other in areas[kind]):
+            raise UserError(f"two {kind}s have the id {area.id!r}")
+        areas[kind].append(area)
+    ids = {node.id for node in areas["node"]}
+    for node in areas["node"]:
+        if unknown := set(node.links or ()) - ids:
+            raise UserError(f"node {node.id!r} links to {min(unknown)!r}, which is no node")
+    return areas
+
+
+def _area(feature: dict[str, Any]) -> tuple[str, Area]:
+    # QGIS writes null for each field left empty, and may hold the id outside the properties.
+    given = (feature.get("properties") or {}).items()
+    properties = {key.lower(): value for key, value in given if value not in (None, "")}
+    kind = str(properties.get("kind", "node")).strip().lower()
+    if kind not in _KINDS:
+        raise UserError(f"kind {kind!r} is none of {', '.join(_KINDS)}")
+    area_id = properties.get("id", feature.get("id", "bounds" if kind == "bounds" else None))
+    if area_id is None:
+        raise UserError("it has no id property")
+    links = properties.get("links")
+    if isinstance(links, str):
+        links = orjson.loads(links) if links.startswith("[") else links.split(",")
+    capacity = properties.get("capacity")
+    if capacity is not None and not float(capacity) > 0:
+        raise UserError("its capacity must be above zero")
+    return kind, Area(
+        id=str(area_id),
+        shape=_outline(feature.get("geometry") or {}),
+        links=None if links is None else tuple(str(link).strip() for link in links),
+        capacity=None if capacity is None else float(capacity),
+        alert=str(properties.get("alert")).lower() in ("true", "yes", "1"),
+    )
+
+
+def _outline(geometry: dict[str, Any]) -> shapely.Geometry:
+    if geometry.get("type") not in ("Polygon", "MultiPolygon"):
+        raise UserError(f"its geometry is {geometry.get('type', 'missing')}, not a polygon")
+    outline = shapely.force_2d(shape(geometry))
+    west, south, east, north = outline.bounds
+    if not (-360 <= west <= east <= 360 and -90 <= south <= north <= 90):
+        raise UserError("its coordinates are not longitude and latitude; save it in EPSG:4326")
+    if east - west > 180:  # drawn across longitude 180, unless it really is that wide
+        shifted = shapely.transform(outline, lambda p: p + [360, 0] * (p[:, :1] < 0))
+        if 0 < shifted.bounds[2] - shifted.bounds[0] < 90:
+            outline = shapely.unary_union(shapely.make_valid(shapely.get_parts(shifted)))
+    if not outline.is_valid or not outline.area:
+        raise UserError(f"its outline is broken: {shapely.is_valid_reason(outline)}")
+    return outline

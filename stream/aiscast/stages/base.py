@@ -1,0 +1,84 @@
+"""What every stage has in common."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aiscast.metrics import pipeline as metrics
+from aiscast.records import Records
+from aiscast.rows import NO_TIME, POINT, Rows
+from aiscast.site.site import Site
+
+# A stage's saved state. Arrays may be structured, and hold no Python objects. An array whose name
+# starts with FROZEN never changes while it is part of the state, so a store need write it only once.
+State = dict[str, NDArray[Any]]
+FROZEN = "frozen/"
+
+
+@dataclass
+class Output:
+    rows: Rows = field(default_factory=lambda: np.empty(0, POINT))  # for the next stage
+    records: list[Records] = field(default_factory=list)  # for subscribers
+
+
+class Stage(ABC):
+    """One step of the pipeline for one site: state plus a batch gives an output.
+
+    The same input rows give the same output rows and records, however they are cut into batches.
+    Nothing here blocks on I/O, and any exception is a fault that leaves the state unusable.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._applied = 0  # the newest sequence number taken in
+        self._emitted = 0
+
+    def process(self, rows: Rows) -> Output:
+        """Apply a batch, less the rows already applied, and number the rows that come out."""
+        started = time.perf_counter()
+        if rows.dtype == POINT and len(rows):
+            seq = rows["seq"]
+            newest = np.maximum.accumulate(np.append(self._applied, seq))
+            fresh = seq > newest[:-1]
+            self._applied = int(newest[-1])
+            rows = rows if fresh.all() else rows.compress(fresh)
+        if not len(rows):
+            return Output()
+        output = self._apply(rows)
+        output.rows["seq"] = self._emitted + 1 + np.arange(len(output.rows))
+        self._emitted += len(output.rows)
+
+        labels = (self.site.name, self.name)
+        metrics.ROWS_IN.labels(*labels).inc(len(rows))
+        metrics.ROWS_OUT.labels(*labels).inc(len(output.rows))
+        metrics.BATCH_SECONDS.labels(self.name).observe(time.perf_counter() - started)
+        if (newest_ms := rows["time_ms"].max()) != NO_TIME:
+            metrics.EVENT_TIME.labels(*labels).set(newest_ms / 1000)
+            metrics.EVENT_LAG.labels(*labels).set(time.time() - newest_ms / 1000)
+        for records in output.records:
+            metrics.RECORDS.labels(self.site.name, records.topic).inc(len(records.frame))
+        return output
+
+    def save(self) -> State:
+        """A copy of the state, which later batches leave unchanged."""
+        return {"sequence": np.array([self._applied, self._emitted]), **self._save()}
+
+    def restore(self, state: State) -> None:
+        """Load a saved state into a new stage. The site's shapes and the models may differ."""
+        self._applied, self._emitted = state["sequence"].tolist()
+        self._restore(state)
+
+    @abstractmethod
+    def _apply(self, rows: Rows) -> Output: ...
+
+    @abstractmethod
+    def _save(self) -> State: ...
+
+    @abstractmethod
+    def _restore(self, state: State) -> None: ...
