@@ -1,0 +1,121 @@
+"""Every model by name. A new model is one module and one row of `MODELS`.
+
+A model's module is imported only when it is asked for, and offers:
+
+`load(name: str, saved: Saved | None, device: str) -> TrajectoryModel`, or for flow
+`load(name: str, saved: Saved | None, device: str, graph: Graph) -> FlowModel`
+    `saved` is None where no folder holds the model; a site-bound model always gets one. `device`
+    is auto, cpu or cuda, and the model tells where it runs in its attribute `device`.
+
+`PRESETS: dict[str, Settings]`, if it can be trained
+    "default" lists every setting that `--set` may change. Other presets list what differs.
+
+`train(job: Job, training: Cases, validation: Cases) -> Tensors`, if it can be trained
+    `Cases` is `TrajectoryCases` or `FlowCases`. What it returns comes back as `saved.tensors`.
+"""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from aiscast_models import folder as folders
+from aiscast_models.errors import UserError
+from aiscast_models.flow.interface import FlowModel, Graph
+from aiscast_models.folder import Saved
+from aiscast_models.place import Box, check_area, check_nodes
+from aiscast_models.trajectory.interface import TrajectoryModel
+
+Kind = Literal["trajectory", "flow"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    file: str
+    site_bound: bool = False  # it must be trained, and serves only where it was
+
+
+MODELS = {
+    "route-memory": Entry("trajectory", "route_memory"),
+    "dead-reckoning": Entry("trajectory", "dead_reckoning"),
+    "projection": Entry("flow", "projection"),
+    "persistence": Entry("flow", "persistence"),
+    "time-of-day": Entry("flow", "persistence"),
+}
+DEFAULTS: dict[Kind, str] = {"trajectory": "route-memory", "flow": "projection"}
+BASELINES: dict[Kind, str] = {"trajectory": "dead-reckoning", "flow": "persistence"}
+
+
+def load_trajectory_model(
+    name: str | None, folder: Path | None, device: str, area: Box | None = None
+) -> TrajectoryModel:
+    """`area` is the site's extent, if known. With no name: the folder's model, else the default."""
+    name, saved = find("trajectory", name, folder)
+    if saved and area and MODELS[name].site_bound:
+        check_area(saved, area)
+    return build(name, saved, device)
+
+
+def load_flow_model(name: str | None, folder: Path | None, device: str, graph: Graph) -> FlowModel:
+    name, saved = find("flow", name, folder)
+    if saved and MODELS[name].site_bound:
+        check_nodes(saved, graph)
+    return build(name, saved, device, graph)
+
+
+def entry_of(name: str, kind: Kind | None = None) -> Entry:
+    known = {key: entry for key, entry in MODELS.items() if kind in (None, entry.kind)}
+    if name not in known:
+        what = f"{kind} model" if kind else "model"
+        raise UserError(f"unknown {what} {name!r}; choose from {', '.join(known)}")
+    return known[name]
+
+
+def module_of(name: str) -> ModuleType:
+    entry = entry_of(name)
+    return importlib.import_module(f"aiscast_models.{entry.kind}.{entry.file}")
+
+
+def find(kind: Kind, name: str | None, folder: Path | None) -> tuple[str, Saved | None]:
+    """The model that is meant, and what the folder holds of it."""
+    if name is not None:
+        entry_of(name, kind)
+    cards = [
+        card
+        for card in (folders.cards(folder, MODELS) if folder else [])
+        if MODELS[card.stem].kind == kind and name in (None, card.stem)
+    ]
+    names = sorted({card.stem for card in cards})
+    if len(names) > 1:
+        raise UserError(
+            f"{folder} holds several {kind} models ({', '.join(names)}); "
+            f"choose one with --{kind}-model"
+        )
+    if len(cards) > 1:
+        places = " and ".join(str(card.parent) for card in cards)
+        raise UserError(f"{names[0]} is in {places}; give --models the one to use")
+    if cards:
+        return names[0], folders.read(cards[0])
+    name = name or DEFAULTS[kind]
+    if MODELS[name].site_bound:
+        where = f"{folder} holds no trained {name}" if folder else f"{name} must be trained first"
+        raise UserError(
+            f"{where}: run `aiscast train --model {name} --out DIR`, then give --models DIR"
+        )
+    return name, None
+
+
+def build(name: str, saved: Saved | None, device: str, *graph: Graph) -> Any:
+    if device == "cuda":  # even a model without a network must not pretend to have a GPU
+        from aiscast_models.inference import choose_device
+
+        choose_device(device)
+    try:
+        return module_of(name).load(name, saved, device, *graph)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        if saved is None:
+            raise
+        reason = " ".join(str(error).split())[:200]
+        raise UserError(f"the weights of {saved} do not fit its settings: {reason}") from None

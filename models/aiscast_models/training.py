@@ -1,0 +1,87 @@
+"""The training loop that every network shares."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+
+from aiscast_models.errors import UserError
+from aiscast_models.job import Job
+
+_MIN_CHECKS, _MAX_CHECKS = 20, 300
+
+
+def fit(
+    network: nn.Module,
+    loss_of: Callable[[Tensor], Tensor],
+    cases: int,
+    validation_error: Callable[[], float],
+    job: Job,
+) -> float:
+    """Train with Adam and cosine annealing, keep the best weights, and return their error.
+
+    `loss_of` takes the indices of a batch among `cases`. The weights at the start compete too, so
+    tuning never ends worse on validation than it began. Settings: `epochs`; `steps`, a cap on the
+    updates (0 for none); `batch`; `learning_rate`; `weight_decay` (optional); and `patience`, the
+    number of checks without progress that ends the run.
+    """
+    settings = job.settings
+    total = settings["epochs"] * math.ceil(cases / settings["batch"])
+    total = min(total, settings["steps"] or total)
+    checks = _MIN_CHECKS if settings["steps"] else min(settings["epochs"], _MAX_CHECKS)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=settings.get("weight_decay", 0)
+    )
+
+    def check() -> float:
+        network.eval()
+        with torch.no_grad():
+            return validation_error()
+
+    best, best_weights, stale = check(), deepcopy(network.state_dict()), 0
+    began, done, checked, losses = time.monotonic(), 0.0, 0, []
+    for step, batch in enumerate(_batches(cases, settings["batch"], job.seed), 1):
+        warm_up = min(1.0, step / (1 + total / 50))
+        rate = settings["learning_rate"] * warm_up * (1 + math.cos(math.pi * done)) / 2
+        optimiser.param_groups[0]["lr"] = rate
+        network.train()
+        optimiser.zero_grad()
+        loss = loss_of(batch)
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            raise UserError(f"training diverged at step {step}; lower it: --set learning_rate=...")
+
+        # The schedule follows whichever budget runs out first, so a short run is annealed too.
+        elapsed_s = time.monotonic() - began
+        done = min(1.0, max(step / total, elapsed_s / (job.max_seconds or math.inf)))
+        if int(done * checks) == checked:
+            continue
+        checked, error = int(done * checks), check()
+        stale = 0 if error < best else stale + 1
+        if not stale:
+            best, best_weights = error, deepcopy(network.state_dict())
+        job.report(
+            f"{done:4.0%}  step {step}  epoch {step * len(batch) / cases:.1f}  {elapsed_s:.0f} s  "
+            f"loss {sum(losses) / len(losses):.4g}  validation {error:.4g}{'' if stale else ' *'}"
+        )
+        losses.clear()
+        if done == 1:
+            break
+        if stale >= settings["patience"]:
+            job.report(f"stopped early: no progress on validation in {stale} checks")
+            break
+    network.load_state_dict(best_weights)
+    network.eval()
+    return best
+
+
+def _batches(cases: int, size: int, seed: int) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(seed)
+    while True:
+        yield from torch.randperm(cases, generator=generator).tensor_split(math.ceil(cases / size))
