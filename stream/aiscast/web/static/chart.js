@@ -1,0 +1,117 @@
+// The map of one site: its nodes and zones, past traffic, and the fleet.
+
+import { colour, h } from "./dom.js";
+import { Fleet } from "./fleet.js";
+import { vesselName } from "./format.js";
+import { Lanes } from "./lanes.js";
+
+export const SHADES = 5;
+const LABELLED_ZONES = 12; // with more in view, their names would hide the water
+
+export class Chart {
+  constructor(element, picture, { tiles, credit }, select) {
+    this.picture = picture;
+    const options = { zoomControl: false, zoomSnap: 0.25, minZoom: 2, maxZoom: 18 };
+    const map = (this.map = L.map(element, { ...options, fadeAnimation: false }));
+    map.attributionControl.setPrefix("Leaflet");
+    L.control.zoom({ position: "topright" }).addTo(map);
+    L.control.scale({ position: "bottomright", imperial: false }).addTo(map);
+    for (const [name, zIndex] of Object.entries({ water: 250, lanes: 300, fleet: 610 })) {
+      Object.assign(map.createPane(name).style, { zIndex, pointerEvents: "none" });
+    }
+    map.setView([20, 0], 2, { animate: false });
+    if (tiles) L.tileLayer(tiles, { attribution: credit && h("span", credit).innerHTML }).addTo(map);
+
+    const { nodes, zones, bounds } = picture.outline;
+    const renderer = L.canvas({ padding: 0.3 });
+    const draw = (area, style) => L.geoJSON(area.geometry, { renderer, ...style }).addTo(map);
+    this.colours = Array.from({ length: SHADES + 1 }, (_, shade) => colour(`shade-${shade}`));
+    const water = { stroke: false, fillColor: colour("water"), fillOpacity: 1, interactive: false };
+    const below = L.canvas({ pane: "water", padding: 0.3 });
+    for (const node of tiles ? [] : nodes) draw(node, { ...water, renderer: below });
+    let clicked = null;
+    this.nodes = nodes.map((node) => {
+      const layer = draw(node, { fillOpacity: 0, stroke: false });
+      return { node, layer: layer.on("click", () => (clicked = node)) };
+    });
+    const dashed = { color: colour("zone"), weight: 1.5, dashArray: "5 3", interactive: false };
+    this.zones = zones.map((zone) => ({
+      layer: draw(zone, { ...dashed, fillOpacity: 0.06 }),
+      label: L.tooltip(zone.centre, { permanent: true, direction: "bottom", className: "zone-name" })
+        .setContent(h("span", zone.id)),
+    }));
+
+    const areas = nodes.length ? nodes : [...zones, ...bounds];
+    if (areas.length) this.fit(L.geoJSON(areas.map((area) => area.geometry)).getBounds());
+    this.lanes = new Lanes(this.place).addTo(map);
+    this.fleet = new Fleet(picture, this.place).addTo(map);
+
+    map.on("click", ({ layerPoint }) => {
+      const vessel = this.fleet.vesselAt(layerPoint);
+      if (vessel) select("vessel", vessel.track);
+      else select(clicked && "node", clicked?.id);
+      clicked = null;
+    });
+    const hint = L.tooltip({ direction: "top", offset: [0, -8] });
+    map.on("mousemove mouseout", ({ type, layerPoint }) => {
+      const vessel = type === "mousemove" && this.fleet.vesselAt(layerPoint);
+      if (!vessel) return hint.remove();
+      hint.setLatLng(this.place(vessel.lon, vessel.lat)).setContent(h("span", vesselName(vessel)));
+      hint.addTo(map);
+    });
+    map.on("moveend", () => this.labelZones());
+    this.labelZones();
+  }
+
+  /** A position on the site's side of longitude 180. */
+  place = (lon, lat) => {
+    this.centreLon ??= lon;
+    return L.latLng(lat, lon + 360 * Math.round((this.centreLon - lon) / 360));
+  };
+
+  fit(bounds) {
+    this.centreLon ??= bounds.getCenter().lng;
+    this.map.fitBounds(bounds, { padding: [20, 20], maxZoom: 14, animate: false });
+    this.fitted = true;
+  }
+
+  /** Bring positions into view, clear of the cards that lie over the map. */
+  reveal(lons, lats, cover) {
+    const bounds = L.latLngBounds(lons.map((lon, i) => this.place(lon, lats[i])));
+    const padding = { paddingTopLeft: [cover + 40, 60], paddingBottomRight: [140, 150] };
+    this.map.fitBounds(bounds, { ...padding, maxZoom: Math.max(13, this.map.getZoom()) });
+  }
+
+  labelZones() {
+    const view = this.map.getBounds();
+    const seen = this.zones.filter(({ label }) => view.contains(label.getLatLng()));
+    const named = new Set(seen.length <= LABELLED_ZONES ? seen : []);
+    for (const zone of this.zones) named.has(zone) ? zone.label.addTo(this.map) : zone.label.remove();
+  }
+
+  refresh(ahead_min) {
+    const { picture } = this;
+    if (!this.fitted && picture.vessels.size) {
+      this.fit(L.latLngBounds([...picture.vessels.values()].map((v) => this.place(v.lon, v.lat))));
+    }
+    const high = picture.highDensity;
+    const chosen = picture.selected?.kind === "node" ? picture.selected.id : null;
+    const raised = picture.alerts.filter((alert) => alert.state === "raised");
+    const crowded = new Set(raised.filter(({ kind }) => kind === "crowding").map(({ node }) => node));
+    for (const entry of this.nodes) {
+      const share = (picture.densityOf(entry.node, ahead_min) ?? 0) / high;
+      const shade = Math.min(SHADES, Math.ceil(SHADES * share - 0.1));
+      const edge = entry.node.id === chosen ? "ink" : crowded.has(entry.node.id) ? "alert" : "edge";
+      if (entry.shade === shade && entry.edge === edge) continue;
+      Object.assign(entry, { shade, edge }).layer.setStyle({
+        stroke: true,
+        color: colour(edge),
+        weight: edge === "edge" ? 1 : 2,
+        fillColor: this.colours[shade],
+        fillOpacity: shade > 0 ? 0.55 : 0,
+      });
+      if (edge !== "edge") entry.layer.bringToFront();
+    }
+    this.fleet.refresh();
+  }
+}
