@@ -9,6 +9,7 @@ A model's module is imported only when it is asked for, and offers:
 
 `PRESETS: dict[str, Settings]`, if it can be trained
     "default" lists every setting that `--set` may change. Other presets list what differs.
+    `CHOICES`, if there, gives the values that a setting may take.
 
 `train(job: Job, training: Cases, validation: Cases) -> Tensors`, if it can be trained
     `Cases` is `TrajectoryCases` or `FlowCases`. What it returns comes back as `saved.tensors`.
@@ -35,14 +36,27 @@ class Entry:
     kind: Kind
     file: str
     site_bound: bool = False  # it must be trained, and serves only where it was
+    searches: bool = False  # its `train` heeds `job.tune`
 
 
 MODELS = {
     "route-memory": Entry("trajectory", "route_memory"),
     "dead-reckoning": Entry("trajectory", "dead_reckoning"),
+    "mgaed": Entry("trajectory", "mgaed", site_bound=True),
+    "attscns": Entry("trajectory", "attscns", site_bound=True, searches=True),
+    "scn": Entry("trajectory", "scn", site_bound=True, searches=True),
+    **dict.fromkeys(("kalman-cv", "kalman-ca"), Entry("trajectory", "kalman")),
+    **dict.fromkeys(
+        ("mlp", "rnn", "lstm", "gru", "bilstm", "bigru", "seq2seq"),
+        Entry("trajectory", "recurrent", site_bound=True),
+    ),
     "projection": Entry("flow", "projection"),
-    "persistence": Entry("flow", "persistence"),
-    "time-of-day": Entry("flow", "persistence"),
+    **dict.fromkeys(("persistence", "time-of-day"), Entry("flow", "persistence")),
+    "fstformer": Entry("flow", "fstformer", site_bound=True),
+    **dict.fromkeys(
+        ("flow-lstm", "flow-gru", "t-gcn", "staeformer"),
+        Entry("flow", "baselines", site_bound=True),
+    ),
 }
 DEFAULTS: dict[Kind, str] = {"trajectory": "route-memory", "flow": "projection"}
 BASELINES: dict[Kind, str] = {"trajectory": "dead-reckoning", "flow": "persistence"}

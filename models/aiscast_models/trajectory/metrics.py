@@ -1,0 +1,83 @@
+"""The scores of trajectory forecasts: MGAED's (eq. 24-28) and AttSCNs' (eq. 18-23)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aiscast_models.geo import METRES_PER_DEGREE, Floats, moved, offset_m, wrap
+from aiscast_models.trajectory.interface import TrajectoryCases, TrajectoryForecast, TrajectoryModel
+
+RADIUS90_SIGMAS = math.sqrt(2 * math.log(10))  # of a round Gaussian
+TURN_DEG = 30
+
+_STILL_M = 30  # a minute's run that is too short to have a course
+_CHUNK = 8192
+
+
+def forecast_cases(model: TrajectoryModel, cases: TrajectoryCases) -> TrajectoryForecast:
+    chunks = np.array_split(np.arange(len(cases)), 1 + len(cases) // _CHUNK)
+    parts = [model.predict(cases.tracks.select(chunk)) for chunk in chunks]
+    return TrajectoryForecast(
+        np.concatenate([part.offset_m for part in parts]),
+        np.concatenate([part.radius90_m for part in parts]),
+    )
+
+
+def haversine_m(a: Floats, b: Floats) -> Floats:
+    a, b = np.radians(a[..., :2]), np.radians(b[..., :2])
+    half = np.sin((b - a) / 2) ** 2
+    chord = half[..., 1] + np.cos(a[..., 1]) * np.cos(b[..., 1]) * half[..., 0]
+    return 2 * np.degrees(np.arcsin(np.sqrt(np.minimum(chord, 1)))) * METRES_PER_DEGREE
+
+
+def turning(cases: TrajectoryCases) -> NDArray[np.bool_]:
+    """Whether the true course ever leaves the course at the origin by more than `TURN_DEG`."""
+    latest = cases.tracks.history(1)[0]
+    path = np.concatenate([latest, cases.future], 1)
+    steps_m = offset_m(path[:, :-1], path[:, 1:])
+    change = wrap(np.degrees(np.arctan2(steps_m[..., 0], steps_m[..., 1])) - latest[..., 3])
+    return ((np.abs(change) > TURN_DEG) & (np.linalg.norm(steps_m, axis=-1) > _STILL_M)).any(1)
+
+
+def gaussian_scores(miss_m: Floats, sigma_m: Floats) -> dict[str, float]:
+    """Of misses [n, STEPS, 2] under a spread [n, STEPS] that both axes share."""
+    from scipy.special import erf
+
+    sigma = np.maximum(sigma_m, 1e-3)[..., None]
+    z = miss_m / sigma
+    crps = z * erf(z / 2**0.5) + (2 / np.pi) ** 0.5 * np.exp(-(z**2) / 2) - np.pi**-0.5
+    return {
+        "nll": float((z**2 / 2 + np.log(2 * np.pi * sigma**2) / 2).mean()),
+        "crps_m": float((sigma * crps).mean()),
+    }
+
+
+def score(forecast: TrajectoryForecast, cases: TrajectoryCases) -> dict[str, Any]:
+    latest, truth = cases.tracks.history(1)[0], cases.future[..., :2]
+    predicted = moved(latest, forecast.offset_m)
+    distance_m, miss_deg = haversine_m(predicted, truth), wrap(predicted - truth)
+    share = miss_deg / np.maximum(np.abs(truth), 1e-3)  # the equator and Greenwich are zero
+    true_m = offset_m(latest, truth)
+    miss_m, size_m = forecast.offset_m - true_m, (np.abs(true_m) + np.abs(forecast.offset_m)) / 2
+    inside, turns = distance_m <= forecast.radius90_m, turning(cases)
+    variation = ((true_m - true_m.mean(0)) ** 2).sum()
+    return {
+        "error": float(distance_m.mean()),
+        "error_by_step": distance_m.mean(0).tolist(),
+        "error_straight": None if turns.all() else float(distance_m[~turns].mean()),
+        "error_turning": float(distance_m[turns].mean()) if turns.any() else None,
+        "coverage": float(inside.mean()),
+        "coverage_by_step": inside.mean(0).tolist(),
+        "width": float(2 * forecast.radius90_m.mean()),
+        "mae_deg": float(np.abs(miss_deg).mean()),
+        "mse_deg2": float((miss_deg**2).mean()),
+        "mape": float(np.abs(share).mean()),
+        "mspe": float((share**2).mean()),
+        "mae_m": float(np.abs(miss_m).mean()),
+        "rmse_m": float(np.sqrt((miss_m**2).mean())),
+        "smape": float((np.abs(miss_m) / np.maximum(size_m, 1)).mean()),
+        "r2": float(1 - (miss_m**2).sum() / variation) if variation else None,
+        **gaussian_scores(miss_m, forecast.radius90_m / RADIUS90_SIGMAS),
+    }

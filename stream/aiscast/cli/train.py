@@ -1,0 +1,85 @@
+"""`aiscast train`: one model, from an archive into a model folder."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aiscast.cli.options import Archives, Columns, Device, DeviceName, OneSite, Since, Until, Zone
+from aiscast.errors import UserError
+
+Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seed of the training run.")]
+MaxSeconds = Annotated[
+    float | None,
+    Option("--max-seconds", min=1, help="Fit a model's training into about this much time."),
+]
+
+
+def train(
+    archives: Archives,
+    site_file: OneSite,
+    model: Annotated[
+        str,
+        Option(
+            "--model",
+            help="route-memory, mgaed, attscns, projection, fstformer, or a paper's baseline.",
+        ),
+    ],
+    out: Annotated[Path, Option("--out", help="The model folder. It may hold other models.")],
+    since: Since = None,
+    until: Until = None,
+    tz: Zone = None,
+    columns: Columns = None,
+    preset: Annotated[
+        str, Option("--preset", help="default, or paper for the published form and sizes.")
+    ] = "default",
+    changes: Annotated[
+        list[str] | None, Option("--set", help="Change a setting: key=value. Repeat for more.")
+    ] = None,
+    tune: Annotated[bool, Option("--tune", help="Search the settings of attscns or scn.")] = False,
+    max_seconds: MaxSeconds = None,
+    seed: Seed = 0,
+    device: Device = DeviceName.auto,
+) -> None:
+    """Train one model for a site, and compare it with the default."""
+    from aiscast.evaluation.archive import cases_of, open_archive
+    from aiscast.experience import Experience
+    from aiscast.site.site import load_site
+    from aiscast_models import folder, registry
+    from aiscast_models.inference import choose_device
+    from aiscast_models.job import Job
+    from aiscast_models.settings import settings_for
+    from aiscast_models.trainer import train_model, verdict
+
+    site, entry = load_site(site_file), registry.entry_of(model)
+    settings = settings_for(model, preset, changes or ())
+    if tune and not entry.searches:
+        raise UserError(
+            f"--tune searches the settings of attscns and scn; train {model} without it"
+        )
+    if entry.kind == "flow" and not site.nodes:
+        raise UserError(f"site {site.name} has no nodes to forecast; `aiscast survey` finds some")
+    job = Job(model, settings, choose_device(device), seed, max_seconds, tune, report)
+    feed = open_archive(archives, tz, columns, since, until)
+    check_writable(out)
+
+    cases = cases_of(Experience(feed, site), entry.kind)
+    report(f"Training {model} on {job.device}")
+    saved = train_model(job, cases, site.name)
+    if kept := folder.write(out, saved):
+        print(f"The earlier {model} is kept in {kept}.")
+    print(*verdict(saved), sep="\n")
+    print(f"Saved. Serve it with: --models {out} --{entry.kind}-model {model}")
+
+
+def report(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Fail before the work is done rather than after it, and leave nothing behind."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UserError(f"cannot write to {folder}: {nearest} is not a writable folder")
