@@ -69,6 +69,7 @@ POINT = np.dtype(
         ("heading_deg", "f4"),
         ("length_m", "f4"),
         ("occupancy", "f4"),  # TOTAL rows only
+        ("observed", "f4"),  # TOTAL rows only
         ("ship_type", "i2"),
         ("kind", "u1"),
         ("flags", "u1"),

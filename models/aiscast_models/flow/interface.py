@@ -17,6 +17,7 @@ HISTORY_STEPS = 12
 class Graph:
     nodes: tuple[str, ...]
     adjacency: NDArray[np.bool_]  # [node, node], symmetric
+    boxes: Floats | None = None  # [node, (west, south, east, north)]
 
 
 @dataclass
@@ -51,6 +52,7 @@ class FlowForecast:
 
 class FlowModel(Protocol):
     name: str
+    device: str
     needs_projection: bool
 
     def predict(self, inputs: FlowInputs) -> FlowForecast:

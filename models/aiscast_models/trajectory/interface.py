@@ -32,6 +32,7 @@ class TrajectoryForecast:
 
 class TrajectoryModel(Protocol):
     name: str
+    device: str
 
     def predict(self, tracks: Tracks) -> TrajectoryForecast:
         """A row's forecast depends on that row alone."""

@@ -71,6 +71,12 @@ class Site:
     def bounds_locator(self) -> Locator:
         return Locator.of([area.shape for area in self.bounds], cells=128)
 
+    @property
+    def extent(self) -> tuple[float, float, float, float] | None:
+        """West, south, east and north of all its areas."""
+        shapes = [area.shape for area in (*self.nodes, *self.zones, *self.bounds)]
+        return tuple(shapely.total_bounds(shapes).tolist()) if shapes else None
+
     @cached_property
     def node_keys(self) -> NDArray[np.int64]:
         return np.array([node.key for node in self.nodes], np.int64)
@@ -90,7 +96,7 @@ class Site:
             else:
                 adjacency[i, [index[link] for link in node.links]] = True
         np.fill_diagonal(adjacency, False)
-        return Graph(tuple(index), adjacency | adjacency.T)
+        return Graph(tuple(index), adjacency | adjacency.T, self.node_locator.boxes)
 
 
 def load_site(path: Path) -> Site:

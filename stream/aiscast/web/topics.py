@@ -37,8 +37,15 @@ def _within(span_ms: int) -> pl.Expr:
     return TIME.ge(NOW - span_ms)
 
 
+def _aligned(arrays: str) -> pl.Expr:
+    """Whether a forecast has a step, and arrays of one length."""
+    first, *others = (pl.col(name).list.len() for name in arrays.split())
+    return pl.all_horizontal(pl.col("step_s") > 0, first > 0, *(first == n for n in others))
+
+
 _SERIES = pl.List(pl.Float64)
 _UNEXPIRED = UNTIL.ge(NOW)
+_LON, _LAT = pl.col("lon"), pl.col("lat")
 
 # Two vessels may share an MMSI, so `track` stands for a vessel throughout.
 TOPICS = {
@@ -48,7 +55,7 @@ TOPICS = {
         | _typed(pl.String, "track name time node")
         | _typed(pl.Float64, "lon lat sog cog heading length")
         | {"moving": pl.Boolean},
-        _within(REVIEW_MS + GONE_MS) & (pl.col("lon") + pl.col("lat")).is_finite(),
+        _within(REVIEW_MS + GONE_MS) & (_LON + _LAT).is_finite(),
         max_rows=500_000,
     ),
     "forecast.trajectory": Topic(
@@ -57,6 +64,8 @@ TOPICS = {
         | _typed(pl.String, "track name origin expires model")
         | _typed(_SERIES, "lon lat radius90_m"),
         _within(REVIEW_MS + GONE_MS)
+        & _aligned("lon lat radius90_m")
+        & (_LON.list.count_matches(None) + _LAT.list.count_matches(None)).eq(0)
         & (_newest("track") | TIME.eq(TIME.min().over("track", TIME // REVIEW_STEP_MS))),
         max_rows=100_000,
     ),
@@ -72,7 +81,7 @@ TOPICS = {
         _typed(pl.String, "node origin expires model")
         | _typed(_SERIES, "occupancy density low90 high90")
         | {"step_s": pl.Int64},
-        _newest("node") & _UNEXPIRED,
+        _newest("node") & _UNEXPIRED & _aligned("occupancy density low90 high90"),
         max_rows=10_000,
     ),
     "forecast.arrival": Topic(

@@ -1,0 +1,35 @@
+# From the repository's root:
+#   docker build -f deploy/Dockerfile -t aiscast:cpu .
+#   docker build -f deploy/Dockerfile -t aiscast:cuda --build-arg DEVICE=cuda .
+FROM python:3.11-slim AS build
+ARG DEVICE=cpu
+RUN pip install --no-cache-dir uv && python -m venv --without-pip /opt/aiscast
+ENV VIRTUAL_ENV=/opt/aiscast UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1
+WORKDIR /source
+
+# The dependencies come first, so that a change to the code does not fetch them again.
+# torch's ordinary Linux wheels bring CUDA's libraries with them; the host supplies the driver.
+COPY pyproject.toml constraints.txt ./
+RUN case "$DEVICE" in \
+      cpu) uv pip install --torch-backend cpu -r pyproject.toml -c constraints.txt ;; \
+      cuda) uv pip install -r pyproject.toml -c constraints.txt ;; \
+      *) echo "DEVICE must be cpu or cuda" >&2; exit 1 ;; \
+    esac
+COPY README.md ./
+COPY stream stream
+COPY models models
+RUN uv pip install --no-deps .
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --user-group --create-home aiscast
+COPY --from=build /opt/aiscast /opt/aiscast
+# Compiled kernels are kept in /tmp, the one place that a container needs to write to.
+ENV PATH=/opt/aiscast/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    NUMBA_CACHE_DIR=/tmp/numba \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 10001:10001
+WORKDIR /home/aiscast
+EXPOSE 9464
+ENTRYPOINT ["aiscast"]
+CMD ["--help"]

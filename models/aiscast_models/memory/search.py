@@ -1,0 +1,169 @@
+"""Finds precedents: past passages that were where a vessel is now, and moving as it is."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.memory import store
+from aiscast_models.memory.store import COARSE, FINE, KNOWN, OWN, RESTING, Memory, Table, trace
+from aiscast_models.sphere import east_degrees, metres_per_lon
+
+PRECEDENTS = 16
+PAST_STEP_MS, PAST_STEPS = 240_000, 6  # the way here, compared at 0, 4 ... 20 minutes ago
+_OWN_PRECEDENTS = 5  # places kept for the vessel's own passages
+_SHORTLIST, _OWN_SHORTLIST = 24, 10
+_SCAN = (128, 64, 192)  # samples looked at in a cell, by index
+_PASSAGE_MS = 300_000  # one vessel's samples this close together are one precedent
+_DAY_MS = 86_400_000
+
+PRECEDENT = np.dtype(
+    [
+        ("sample", "i8"),  # 0 where there are too few
+        ("time_ms", "i8"),  # when it was abreast of the vessel
+        ("cost", "f4"),
+        ("mmsi", "i4"),
+        ("direction", "i4"),  # -1: it came the other way, and is followed backwards
+        ("past_m", "f4", (PAST_STEPS, 2)),  # east and north of the vessel
+        ("past_known", "i4"),
+    ],
+    align=True,
+)
+
+
+@njit(cache=True, inline="always")
+def clock_gap_s(a_ms: int, b_ms: int) -> float:
+    """How far apart two times are on the 24-hour clock, if they are of different days."""
+    if a_ms - b_ms < _DAY_MS // 2:
+        return 43_200.0
+    return abs((a_ms - b_ms + _DAY_MS // 2) % _DAY_MS - _DAY_MS // 2) / 1000
+
+
+@njit(cache=True, fastmath=True)
+def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int) -> int:
+    """Add the best passages in the four nearest cells to `found`, and return their number."""
+    samples, mask = memory.samples, len(memory.samples) - 1
+    here = samples[query.sample & mask]
+    resting = here.flags & RESTING
+    speed = math.hypot(here.east_m_s, here.north_m_s)
+    per_metre = 1 / (150.0 if resting else 80 + 50 * speed)
+    per_m_s = 1 / (0.5 + 0.35 * speed)
+    east_scale = metres_per_lon(here.lat)
+    farthest_m = 2 * store.CELL_M[index]
+    worst = np.inf if count < len(found) else found[count - 1].cost
+    first_row = math.floor(store.cell_row(index, here.lat) - 0.5)
+    for corner in range(4):
+        row = first_row + corner // 2
+        columns = store.cell_columns(index, row)
+        column = (math.floor(here.lon / 360 * columns - 0.5) + corner % 2) % columns
+        number, budget = memory.newest[store.cell_of(index, row, column, here)], _SCAN[index]
+        while number >= query.floor and budget:
+            current, sample = number, samples[number & mask]
+            number = number - sample.older[index] if sample.older[index] else 0
+            age_ms = here.time_ms - sample.time_ms
+            if current >= query.visible or age_ms < 120_000:
+                continue
+            budget -= 1
+            own = sample.mmsi == here.mmsi
+            if own != (index == OWN) or (sample.flags & RESTING) != resting:
+                continue
+            if own and age_ms < 480_000 + 1000 * here.rest_s:  # the passage that it is on
+                continue
+            east = east_degrees(sample.lon, here.lon) * east_scale
+            north = (here.lat - sample.lat) * METRES_PER_DEGREE
+            if abs(east) > farthest_m or abs(north) > farthest_m:
+                continue
+            direction, shift_s = 1, 0.0
+            if resting:
+                cost = 1.5 * abs(math.log((sample.rest_s + 60) / (here.rest_s + 60)))
+            else:
+                u, v = sample.east_m_s, sample.north_m_s
+                shift_s = min(max((east * u + north * v) / (u * u + v * v + 0.25), -40.0), 40.0)
+                east, north = east - u * shift_s, north - v * shift_s
+                direction = 1 if u * here.east_m_s + v * here.north_m_s >= 0 else -1
+                u, v = direction * u - here.east_m_s, direction * v - here.north_m_s
+                cost = math.sqrt(u * u + v * v) * per_m_s + (0.8 if direction < 0 else 0.0)
+            cost += math.sqrt(east * east + north * north) * per_metre
+            if cost - 0.5 >= worst:
+                continue
+            if direction > 0:
+                cost += 0.6 * max(1 - age_ms / 1_800_000, 0.0)  # little of its future is known
+                cost -= 0.5 * max(1 - clock_gap_s(here.time_ms, sample.time_ms) / 600, 0.0)
+            if cost >= worst:
+                continue
+
+            place = min(count, len(found) - 1)
+            for k in range(count):
+                other = found[k]
+                same = other.mmsi == sample.mmsi and other.direction == direction
+                if same and abs(other.time_ms - sample.time_ms) < _PASSAGE_MS:
+                    place = k if cost < other.cost else -1
+                    break
+            if place < 0:
+                continue
+            count = max(count, place + 1)
+            while place and found[place - 1].cost > cost:
+                _move(found[place], found[place - 1])
+                place -= 1
+            entry = found[place]
+            entry.sample, entry.cost, entry.mmsi = current, cost, sample.mmsi
+            entry.time_ms, entry.direction = sample.time_ms + int(shift_s * 1000), direction
+            if count == len(found):
+                worst = found[count - 1].cost
+    return count
+
+
+@njit(cache=True, inline="always")
+def _move(to: Any, entry: Any) -> None:
+    to.sample, to.time_ms, to.cost = entry.sample, entry.time_ms, entry.cost
+    to.mmsi, to.direction = entry.mmsi, entry.direction
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def search(memory: Memory, queries: Table) -> Table:
+    """[n, PRECEDENTS] of PRECEDENT: a shortlist by position and velocity, then by the way here."""
+    samples, mask = memory.samples, len(memory.samples) - 1
+    result = np.zeros((len(queries), PRECEDENTS), PRECEDENT)
+    found = np.zeros(_OWN_SHORTLIST + _SHORTLIST, PRECEDENT)
+    own_path, own_status = np.empty((PAST_STEPS, 4), np.float32), np.empty(PAST_STEPS, np.uint8)
+    path, status = np.empty_like(own_path), np.empty_like(own_status)
+    for i in range(len(queries)):
+        query = queries[i]
+        here = samples[query.sample & mask]
+        own = _shortlist(memory, query, OWN, found[:_OWN_SHORTLIST], 0)
+        others = found[own : own + _SHORTLIST]
+        count = _shortlist(memory, query, FINE, others, 0)
+        if count < _SHORTLIST and not here.flags & RESTING:
+            count = _shortlist(memory, query, COARSE, others, count)
+        count += own
+
+        trace(
+            samples, query, query.sample, here.time_ms, -PAST_STEP_MS, PAST_STEPS,
+            own_path, own_status,
+        )  # fmt: skip
+        speed = max(math.hypot(here.east_m_s, here.north_m_s), 2.0)
+        for c in range(count):
+            entry = found[c]
+            step_ms = -entry.direction * PAST_STEP_MS
+            trace(samples, query, entry.sample, entry.time_ms, step_ms, PAST_STEPS, path, status)
+            entry.past_known = 0
+            for k in range(PAST_STEPS):
+                entry.past_m[k, 0], entry.past_m[k, 1] = path[k, 0], path[k, 1]
+                if k:
+                    entry.past_known += status[k] == KNOWN
+                    east, north = path[k, 0] - own_path[k, 0], path[k, 1] - own_path[k, 1]
+                    miss = math.sqrt(east * east + north * north) / (200 + speed * 240 * k)
+                    if own_status[k] == KNOWN:
+                        entry.cost += 0.8 * (min(miss, 0.7) if status[k] == KNOWN else 0.35)
+
+        for place in range(min(count, PRECEDENTS)):
+            best = 0
+            for c in range(own if place < min(own, _OWN_PRECEDENTS) else count):
+                if found[c].cost < found[best].cost:
+                    best = c
+            result[i, place] = found[best]
+            found[best].cost = 1e9
+    return result

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from aiscast.cli.options import Archives, Columns, Since, Until, Zone
+from aiscast.errors import UserError
+
+NODES = 41
+
+
+def survey(
+    archives: Archives,
+    out: Annotated[Path, Option("--out", help="The site file to write; its stem names the site.")],
+    nodes: Annotated[int, Option("--nodes", help="How many nodes to find.")] = NODES,
+    tz: Zone = None,
+    columns: Columns = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Learn a site's nodes and links from its traffic."""
+    import sys
+
+    import orjson
+
+    from aiscast.site.site import parse_site
+    from aiscast.site.survey import survey as learn
+    from aiscast.sources.feed import open_feed
+
+    if out.exists() and out.stat().st_size:
+        raise UserError(f"{out} exists, and may hold your edits; remove it or choose another --out")
+    feed = open_feed(archives, tz=tz, columns=columns, since=since, until=until, progress=True)
+    if feed.live:
+        raise UserError("survey reads archives; record the feed first with `run --record DIR`")
+    site = parse_site(out.stem, learn(feed, nodes))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(orjson.dumps(site.geojson, option=orjson.OPT_APPEND_NEWLINE))
+    links = site.graph.adjacency.sum() // 2
+    print(f"Surveyed {len(site.nodes)} nodes and {links} links into {out}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Lines of AIS in, report rows out: framing, times, fragments and messages."""

@@ -1,0 +1,145 @@
+"""The decode stage: lines in, a `Decoded` batch out."""
+
+from collections import Counter
+from datetime import tzinfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aiscast.nmea import scan, verdicts
+from aiscast.nmea.batches import reject, take
+from aiscast.nmea.clock import UNKNOWN_ORDER
+from aiscast.nmea.fragments import INPUT_CHARS, MAX_PENDING, PENDING
+from aiscast.nmea.framing import LINE
+from aiscast.nmea.json_lines import NOT_AIS, fill_json
+from aiscast.nmea.statics import fill_statics
+from aiscast.nmea.text import CR, Bytes
+from aiscast.nmea.zone import LocalClock
+from aiscast.rows import MINUTE_MS, NO_TIME, REPORT, Decoded, Rejection, Rows, blank_reports
+
+MAX_AHEAD_OF_ARRIVAL_MS = MINUTE_MS
+
+
+def _texts(field: Bytes) -> list[bytes]:
+    return np.ascontiguousarray(field).view(f"S{field.shape[1]}").ravel().tolist()
+
+
+def excerpt(text: bytes) -> str:
+    """Input as a rejection shows it."""
+    return text[:INPUT_CHARS].decode(errors="replace")
+
+
+class Decoder:
+    """Decodes one stream of NMEA or JSON lines.
+
+    With `stamped`, each line starts with its arrival and source, as `sources.recording` writes them.
+    """
+
+    def __init__(
+        self,
+        source: str = "",
+        zone: tzinfo | None = None,
+        date_order: int = UNKNOWN_ORDER,
+        stamped: bool = False,
+    ) -> None:
+        self._source, self._stamped = source, stamped
+        self._clock, self._fault_clock = LocalClock(zone, source), LocalClock(zone, source)
+        self._blank = blank_reports(1)
+        self._blank["source"] = source.encode(errors="ignore")
+        self._state = np.zeros(1, LINE)
+        self._state["date_order"] = date_order
+        self._state[["arrival_ms", "clock_ms", "next_ms"]] = NO_TIME
+        self._pending = np.empty(MAX_PENDING, PENDING)
+        self._ring = np.zeros(2, np.int64)
+        self._out = self._output(0)
+        self._inner: Decoder | None = None
+
+    @property
+    def sentences(self) -> int:
+        """How many AIS sentences there were so far, good or bad."""
+        return int(self._state["sentences"][0])
+
+    def feed(self, lines: bytes, last: bool = False) -> Decoded:
+        """Decode whole lines. After the `last`, unfinished messages are rejected."""
+        buf = np.frombuffer(lines, np.uint8)
+        controls = np.flatnonzero(buf <= CR)
+        if len(self._out.local) <= len(controls):
+            self._out = self._output(len(controls) * 5 // 4)
+        out = self._out._replace(rows=np.empty(len(controls), scan.ROW))
+        out.counts[:] = 0
+        fragments = self._state, self._pending, self._ring
+        scan.scan(buf, controls, self._stamped, self._blank.view(scan.ROW), *fragments, out)
+        if last:
+            scan.expire(*fragments, MAX_PENDING, out)
+        counts = out.counts.tolist()
+        rows = out.rows[: counts[scan.ROWS]].view(REPORT)
+        local, arrival_ms = out.local[: len(rows)], out.arrival_ms[: len(rows)]
+        decoded = Decoded(
+            rows,
+            self._rejections(out.faults[: counts[scan.FAULTS]]),
+            Counter({name: n for name, n in zip(verdicts.IGNORED, counts, strict=False) if n}),
+        )
+        if len(statics := out.unfinished[: counts[scan.STATICS]]):
+            fill_statics(rows, statics["row"], _texts(statics["payload"]))
+        if len(jsons := out.unfinished[::-1][: counts[scan.JSONS]]):
+            kept = self._json(decoded, lines, jsons, local, arrival_ms)
+            decoded.rows, local, arrival_ms = take(rows, kept), local[kept], arrival_ms[kept]
+        time_ms = decoded.rows["time_ms"]
+        self._clock.check(out.offsets_ms[: counts[scan.OFFSETS]])
+        self._clock.to_utc(time_ms, local)
+        if self._stamped:
+            np.copyto(time_ms, arrival_ms, where=time_ms == NO_TIME)
+            reject(decoded, time_ms > arrival_ms + MAX_AHEAD_OF_ARRIVAL_MS, "clock_ahead")
+        return decoded
+
+    @staticmethod
+    def _output(lines: int) -> scan.Output:
+        return scan.Output(
+            rows=np.empty(0, scan.ROW),
+            local=np.empty(lines + 1, np.bool_),
+            arrival_ms=np.empty(lines, np.int64),
+            faults=np.empty(lines + MAX_PENDING, scan.FAULT),
+            unfinished=np.empty(lines, scan.UNFINISHED),
+            offsets_ms=np.empty(256, np.int64),
+            counts=np.zeros(scan.COUNTS, np.int64),
+        )
+
+    def _rejections(self, faults: Rows) -> list[Rejection]:
+        if not len(faults):
+            return []
+        self._fault_clock.to_utc(faults["time_ms"], faults["local"] != 0)
+        return [
+            Rejection(verdicts.REASONS[code], excerpt(name) or self._source, ms, excerpt(text), n)
+            for (code, ms, n), name, text in zip(
+                faults[["verdict", "time_ms", "inputs"]].tolist(),
+                _texts(faults["source_name"]),
+                _texts(faults["input"]),
+                strict=True,
+            )
+        ]
+
+    def _json(
+        self,
+        decoded: Decoded,
+        lines: bytes,
+        jsons: Rows,
+        local: NDArray[np.bool_],
+        arrival_ms: NDArray[np.int64],
+    ) -> NDArray[np.bool_]:
+        """Fill the rows that stand for lines of JSON. Gives which of all rows to keep."""
+        inner = self._inner = self._inner or Decoder()
+        index = jsons["row"]
+        texts = [lines[start:end] for start, end in jsons[["start", "end"]].tolist()]
+        rows = take(decoded.rows, index)
+        local[index], reasons = fill_json(rows, texts, lambda s: inner.feed(s, last=True).rows)
+        decoded.rows[index] = rows
+        kept = np.ones(len(decoded.rows), np.bool_)
+        for i, reason in sorted(reasons.items()):
+            kept[index[i]] = False
+            if reason == NOT_AIS:
+                decoded.ignored[reason] += 1
+            else:
+                time_ms = int(arrival_ms[index[i]]) if self._stamped else NO_TIME
+                source = excerpt(rows["source"][i]) if self._stamped else self._source
+                decoded.rejections.append(Rejection(reason, source, time_ms, excerpt(texts[i])))
+        return kept

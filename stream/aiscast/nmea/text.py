@@ -1,0 +1,99 @@
+"""Compiled helpers that read bytes. Every function looks at `buf[i:end]` and no further."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Record = Any  # one element of a structured array, which compiled code changes in place
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+TAB, LF, CR, SPACE, BANG, QUOTE, HASH, DOLLAR, STAR, PLUS = b'\t\n\r !"#$*+'
+COMMA, DASH, DOT, SLASH, ZERO, NINE, COLON, BACKSLASH, BRACE = b",-./09:\\{"
+
+
+def compiled(function: _F) -> _F:
+    """Compile code that allocates nothing, and so needs no reference counts on its arrays."""
+    return cast(_F, njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function))
+
+
+def helper(function: _F) -> _F:
+    """Like `compiled`, for code that only other compiled code calls: quicker to build."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(_F, njit(_nrt=False, **options)(function))
+
+
+def byte_set(members: bytes) -> NDArray[np.bool_]:
+    """A table of 256 flags, true for the given bytes."""
+    return np.isin(np.arange(256), list(members))
+
+
+def packed(text: bytes) -> int:
+    """What `word` gives for this text."""
+    return int.from_bytes(text.lower())
+
+
+@helper
+def peek(buf: Bytes, i: int, end: int) -> int:
+    """The byte at `i`, or 0 past the end."""
+    # An unsigned index spares the test for a negative one.
+    return np.int64(buf[np.uint64(i)]) if i < end else 0  # type: ignore[return-value]
+
+
+@helper
+def is_digit(byte: int) -> bool:
+    return ZERO <= byte <= NINE
+
+
+@helper
+def is_letter(byte: int) -> bool:
+    return 97 <= (byte | 32) <= 122
+
+
+@helper
+def number(buf: Bytes, i: int, end: int) -> tuple[int, int]:
+    """The value of a run of digits (of its first 16), and where the run ends."""
+    value, start = 0, i
+    while is_digit(peek(buf, i, end)):
+        if i - start < 16:
+            value = value * 10 + peek(buf, i, end) - ZERO
+        i += 1
+    return value, i
+
+
+@helper
+def word(buf: Bytes, i: int, end: int) -> tuple[int, int]:
+    """The first three of a run of letters, lower case, as one integer; and where the run ends."""
+    value, start = 0, i
+    while is_letter(peek(buf, i, end)):
+        if i - start < 3:
+            value = value << 8 | peek(buf, i, end) | 32
+        i += 1
+    return value, i
+
+
+@helper
+def find(buf: Bytes, i: int, end: int, byte: int) -> int:
+    """Where `byte` next occurs, or `end`."""
+    while i < end and peek(buf, i, end) != byte:
+        i += 1
+    return i
+
+
+@helper
+def digest(buf: Bytes, i: int, end: int) -> int:
+    """A positive hash."""
+    value = 5381
+    for at in range(i, end):
+        value = (value * 131 + peek(buf, at, end)) & (2**55 - 1)
+    return value + 1
+
+
+@helper
+def copy_text(buf: Bytes, i: int, end: int, target: Bytes) -> None:
+    """Fill `target` with as much of the text as fits, then with zeros."""
+    for at in range(len(target)):
+        target[at] = peek(buf, i + at, end)

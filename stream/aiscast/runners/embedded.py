@@ -1,0 +1,46 @@
+"""The whole pipeline in one process: the stages, called in order."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from aiscast.metrics import pipeline as metrics
+from aiscast.records import Records
+from aiscast.rows import Decoded
+from aiscast.runners.router import Router
+from aiscast.site.site import Site
+from aiscast.stages.clean import Clean
+from aiscast.stages.forecast.choice import ModelChoice
+from aiscast.stages.pipeline import STAGES, make_stage
+
+
+class Pipeline:
+    def __init__(self, sites: list[Site], models: ModelChoice) -> None:
+        self._router = Router(sites)
+        self.stages = {s.name: [make_stage(name, s, models) for name in STAGES] for s in sites}
+
+    def process(self, decoded: Decoded) -> list[Records]:
+        started = time.perf_counter()
+        shares, records = self._router.route(decoded)
+        for site, rows in shares.items():
+            for stage in self.stages[site]:
+                output = stage.process(rows)
+                rows = output.rows
+                records += output.records
+        metrics.END_TO_END_SECONDS.observe(time.perf_counter() - started)
+        return records
+
+    def summary(self) -> dict[str, Any]:
+        """What became of each input that this process read."""
+        cleaners = [s for each in self.stages.values() for s in each if isinstance(s, Clean)]
+        tallies = [self._router.tally, *(stage.tally for stage in cleaners)]
+        ignored: Counter[str] = sum((tally.ignored for tally in tallies), Counter())
+        rejected: Counter[str] = sum((tally.rejected for tally in tallies), Counter())
+        if held := sum(stage.held_inputs for stage in cleaners):
+            ignored["awaiting_second_fix"] = held
+        return {
+            "read": self._router.read,
+            "accepted": sum(tally.accepted for tally in tallies),
+            "ignored": dict(sorted(ignored.items())),
+            "rejected": dict(sorted(rejected.items())),
+        }

@@ -1,0 +1,1 @@
+"""The stages as Faust agents on Kafka, and the commands that feed and read their topics."""

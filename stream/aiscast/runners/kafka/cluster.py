@@ -1,0 +1,30 @@
+"""The clients that a writing command holds."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiokafka import TopicPartition
+
+from aiscast.runners.kafka.log import Log, consuming
+from aiscast.runners.kafka.publisher import Publisher, publishing
+from aiscast.runners.kafka.topics import Namespace, TopicSettings, create_topics
+
+
+@dataclass(frozen=True)
+class Cluster:
+    namespace: Namespace
+    partitions: int  # of each topic between stages
+    publisher: Publisher
+    log: Log
+
+    def partition(self, topic: str, number: int) -> TopicPartition:
+        return TopicPartition(self.namespace.topic(topic), number)
+
+
+@asynccontextmanager
+async def open_cluster(namespace: Namespace, settings: TopicSettings) -> AsyncIterator[Cluster]:
+    counts = await create_topics(namespace, settings)
+    connection = namespace.connection
+    async with publishing(namespace, counts) as publisher, consuming(connection) as consumer:
+        yield Cluster(namespace, counts["decoded"], publisher, Log(connection, consumer))

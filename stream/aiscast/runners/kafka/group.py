@@ -1,0 +1,178 @@
+"""The Faust app: an agent for each stage, in the one consumer group that all workers share.
+
+One group means that each stage of each partition has one owner, however workers divide the stages.
+Faust's tables, acknowledgements and producer are left out: each can lose data in a crash.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+import faust
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, Message
+
+from aiscast.errors import UserError
+from aiscast.runners.kafka.connection import OUTAGES, is_refusal
+from aiscast.runners.kafka.topics import INPUTS, Namespace
+
+SESSION_S = 8  # how long a dead worker keeps its partitions; brokers allow no less than 6
+REBALANCE_S = 60
+_PASSING = (errors.UnknownMemberIdError, errors.IllegalGenerationError, errors.RebalanceInProgressError)
+
+
+class Member(Protocol):
+    async def release(self) -> None: ...
+
+    async def adopt(self, partitions: Collection[TopicPartition]) -> None: ...
+
+    async def deliver(self, record: ConsumerRecord) -> None: ...
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
+        namespace = self.app.namespace  # type: ignore[attr-defined]
+        return AIOKafkaConsumer(
+            **namespace.connection.client_options(),
+            group_id=self.app.conf.id,
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            # A partition that was busy when a fetch began is left out of it, and waits this long.
+            fetch_max_wait_ms=50,
+            metadata_max_age_ms=30_000,
+            session_timeout_ms=SESSION_S * 1000,
+            heartbeat_interval_ms=500,
+            rebalance_timeout_ms=REBALANCE_S * 1000,
+        )
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        return {}  # aiokafka does so itself, and Faust would crash if the broker were away
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """It expects acknowledgements."""
+
+
+class _Consumer(driver.Consumer):
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """Waiting for room is enough. A partition that Faust pauses takes a second to resume."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _App(faust.App):
+    namespace: Namespace
+
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined]
+        enable_kafka_producer = False
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        """A worker keeps nothing on disk."""
+
+    async def _producer_flush(self, logger: Any) -> None:
+        """There is no Faust producer."""
+
+
+class Group:
+    def __init__(self, namespace: Namespace, stages: Collection[str], member: Member) -> None:
+        for name in ("faust", "mode"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        self._member = member
+        self._app = app = _App(
+            namespace.topic("workers"),
+            loop=asyncio.get_running_loop(),
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            stream_wait_empty=False,
+            stream_buffer_maxsize=16,
+        )
+        app.namespace = namespace
+        for stage in stages:
+            topic = app.topic(
+                namespace.topic(INPUTS[stage]), key_serializer="raw", value_serializer="raw"
+            )
+            app.agent(topic, name=stage)(self._agent())
+        app.on_partitions_revoked.connect(self._revoked)
+        app.on_partitions_assigned.connect(self._assigned)
+
+    def _agent(self) -> Callable[[faust.StreamT[bytes]], Awaitable[None]]:
+        async def agent(stream: faust.StreamT[bytes]) -> None:
+            async for event in stream.noack().events():
+                await self._member.deliver(_record(event.message))
+
+        return agent
+
+    async def _revoked(self, *_: Any, **__: Any) -> None:
+        await self._member.release()
+
+    async def _assigned(self, _: faust.App, assigned: set[TP], **__: Any) -> None:
+        await self._member.adopt([TopicPartition(*partition) for partition in assigned])
+
+    async def join(self) -> None:
+        await self._app.start()
+
+    async def leave(self) -> None:
+        await self._app.stop()
+
+    async def check(self) -> None:
+        """Raise what has stopped the consumer. Call it often: after an error aiokafka stays out of
+        the group until somebody has looked, and Faust never does."""
+        if reason := self._app.crash_reason:
+            raise reason
+        if not self._app.rebalancing_count:
+            return  # there is no consumer yet
+        try:
+            await self._in_consumer_thread(self._look)
+        except OUTAGES as error:
+            if is_refusal(error) and not isinstance(error, _PASSING):
+                raise UserError(f"the broker refused group {self._app.conf.id}: {error}") from None
+
+    def commit(self, partition: TopicPartition, offset: int) -> None:
+        """Tell the group how far a checkpoint reaches. Only Kafka's tools and the next owner's
+        first fetch go by it, so a failure does no harm."""
+
+        async def attempt(consumer: AIOKafkaConsumer) -> None:
+            with suppress(*OUTAGES):
+                await asyncio.wait_for(consumer.commit({partition: offset}), SESSION_S)
+
+        self._in_consumer_thread(attempt)
+
+    @staticmethod
+    async def _look(consumer: AIOKafkaConsumer) -> None:
+        consumer._coordinator.check_errors()
+
+    def _in_consumer_thread(
+        self, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, None]]
+    ) -> Awaitable[None]:
+        thread = self._app.consumer._thread  # type: ignore[attr-defined]
+        running = asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
+        return asyncio.wrap_future(running)
+
+
+def _record(message: Message) -> ConsumerRecord:
+    return ConsumerRecord(
+        topic=message.topic,
+        partition=message.partition,
+        offset=message.offset,
+        timestamp=round(message.timestamp * 1000),
+        timestamp_type=message.timestamp_type,
+        key=message.key,
+        value=message.value,
+        checksum=None,
+        serialized_key_size=message.serialized_key_size,
+        serialized_value_size=message.serialized_value_size,
+        headers=message.headers,
+    )

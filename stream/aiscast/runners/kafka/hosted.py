@@ -1,0 +1,104 @@
+"""One stage for each site of a partition: Kafka records in, parcels out. No I/O happens here."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from aiokafka import ConsumerRecord
+
+from aiscast.errors import UserError
+from aiscast.metrics import kafka as metrics
+from aiscast.metrics import pipeline
+from aiscast.records import Records, build, iso_times
+from aiscast.rows import NO_TIME, Rows, join
+from aiscast.runners.kafka import batches
+from aiscast.runners.kafka.publisher import Parcel, Publisher, decoded_at
+from aiscast.runners.kafka.store import Parts, Store, split
+from aiscast.runners.kafka.topics import INPUTS, OUTPUTS
+from aiscast.site.site import Site
+from aiscast.stages.base import Stage
+
+StageMaker = Callable[[str, Site], Stage]
+
+# The gauges that each stage sets for a site, beside its event time.
+_GAUGES = {
+    "aggregate": (pipeline.FEED_SILENCE, pipeline.ACTIVE_VESSELS),
+    "forecast": (pipeline.MODEL, pipeline.MEMORY_SAMPLES),
+}
+
+
+def site_of(record: ConsumerRecord) -> str:
+    return (record.key or b"").decode(errors="replace")
+
+
+def forget_gauges(stage: str, site: str) -> None:
+    """A value left behind by a site that moved away would look like a stalled feed."""
+    for gauge in (pipeline.EVENT_TIME, pipeline.EVENT_LAG):
+        gauge.remove_by_labels({"site": site, "stage": stage})
+    for gauge in _GAUGES.get(stage, ()):
+        gauge.remove_by_labels({"site": site})
+
+
+class Hosted:
+    def __init__(
+        self, stage: str, number: int, make: StageMaker, store: Store, publisher: Publisher
+    ) -> None:
+        self._stage, self._number = stage, number
+        self._make, self._store, self._publisher = make, store, publisher
+        self._changed: set[str] = set()
+        self.stages: dict[str, Stage] = {}
+
+    def load(self, site: Site) -> None:
+        stage = self._make(self._stage, site)
+        if state := self._store.state(site.name):
+            stage.restore(state)
+        self.stages[site.name] = stage
+
+    def apply(self, records: list[ConsumerRecord], default_site: str) -> list[Parcel]:
+        """Each site's records are applied as one batch. One of no loaded site is set aside."""
+        shares: dict[str, list[Rows]] = defaultdict(list)
+        published = []
+        for record in records:
+            site = site_of(record)
+            try:
+                if site not in self.stages:
+                    raise batches.Unreadable("its key is no site of this partition")
+                rows = batches.decode(record.value, batches.row_type(INPUTS[self._stage]))
+                shares[site].append(rows)
+            except batches.Unreadable as error:
+                owner = site if site in self.stages else default_site
+                published.append(self._set_aside(record, owner, str(error)))
+            except batches.OtherVersion as error:
+                raise UserError(
+                    f"{record.topic} holds batches of version {error}, and this aiscast reads "
+                    f"{batches.VERSION}; run the same version everywhere"
+                ) from None
+
+        parcels = []
+        for site, parts in shares.items():
+            output = self.stages[site].process(join(parts))
+            self._changed.add(site)
+            published += output.records
+            if self._stage in OUTPUTS and len(output.rows):
+                place = (OUTPUTS[self._stage], self._number, site)
+                parcels.append(
+                    self._publisher.pack_rows(*place, output.rows, decoded_at(records[0]))
+                )
+        return parcels + [self._publisher.pack_records(self._number, r) for r in published]
+
+    def save(self) -> dict[str, Parts]:
+        """The state of the sites that changed since the last call."""
+        changed, self._changed = self._changed, set()
+        return {site: split(self.stages[site].save(), self._store.stored(site)) for site in changed}
+
+    def _set_aside(self, record: ConsumerRecord, site: str, why: str) -> Records:
+        metrics.UNREADABLE.labels(INPUTS[self._stage]).inc()
+        place = f"{INPUTS[self._stage]}/{self._number}/{record.offset}"
+        columns: dict[str, object] = {
+            "reason": pl.Series(["unreadable_record"]),
+            "source": [place],
+            "time": iso_times(np.array([NO_TIME])),
+            "input": [f"{why}: {(record.value or b'')[:32]!r}"],
+        }
+        return build("rejected", site, ["source"], columns)

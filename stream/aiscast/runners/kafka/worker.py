@@ -1,0 +1,159 @@
+"""A worker: it runs the partitions that the group gives it, and watches over them."""
+
+import asyncio
+import signal
+import sys
+import time
+from collections.abc import Collection, Coroutine
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import ConsumerRecord, TopicPartition
+
+from aiscast.metrics import kafka as metrics
+from aiscast.runners.kafka.cluster import Cluster, open_cluster
+from aiscast.runners.kafka.group import Group
+from aiscast.runners.kafka.hosted import StageMaker, forget_gauges
+from aiscast.runners.kafka.partition import Host, Partition
+from aiscast.runners.kafka.registry import Registry
+from aiscast.runners.kafka.topics import INPUTS, SITES, Namespace, TopicSettings
+from aiscast.server import Health
+from aiscast.site.site import Site
+
+STALL_S = 60
+DRAIN_S = 25
+LEAVE_S = 5
+WATCH_S = 0.5
+ANSWER_S = 5
+
+
+class Worker:
+    def __init__(
+        self,
+        stages: Collection[str],
+        sites: list[Site],
+        make_stage: StageMaker,
+        health: Health,
+        skip_lost_input: bool = False,
+    ) -> None:
+        self._stages, self._sites, self._make_stage = stages, sites, make_stage
+        self._health, self._skip_lost_input = health, skip_lost_input
+        self._owned: dict[TopicPartition, Partition] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+        self._in_group = False
+        self._stopping = asyncio.Event()
+        self._failure: BaseException | None = None
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    async def run(self, namespace: Namespace, settings: TopicSettings) -> None:
+        """Until `stop`, or until something fails that the next owner should not inherit."""
+        await namespace.connection.check()
+        for site in self._sites:
+            for stage in self._stages:  # refuse a broken model before it can disturb the group
+                self._make_stage(stage, site)
+                forget_gauges(stage, site.name)
+        async with open_cluster(namespace, settings) as cluster:
+            registry = Registry(cluster)
+            await registry.enrol(self._sites, redefine=True)
+            group = Group(namespace, self._stages, self)
+            threads: dict[str, Executor] = {s: ThreadPoolExecutor(1, s) for s in self._stages}
+            names = {site.name for site in self._sites}
+            self._host = Host(
+                cluster, registry, self._make_stage, threads, names, self._skip_lost_input, group.commit
+            )
+            watching = self._spawn(self._watch(cluster, group))
+            try:
+                await self._stopping.wait()
+            finally:
+                watching.cancel()
+                await self.release()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(group.leave(), LEAVE_S)
+        if self._failure:
+            raise self._failure
+
+    async def release(self) -> None:
+        """Let every partition finish its batch and checkpoint."""
+        self._in_group = self._health.ready = False
+        for partition in self._owned.values():
+            partition.inbox.close()
+        self._owned = {}
+        if self._tasks:
+            _, late = await asyncio.wait(self._tasks, timeout=DRAIN_S)
+            for task in late:
+                task.cancel()
+            if late:
+                await asyncio.wait(late)
+        self._tasks = []
+
+    async def adopt(self, partitions: Collection[TopicPartition]) -> None:
+        await self.release()
+        await self._host.registry.refresh()  # a worker that restarts may have edited a site
+        if self._stopping.is_set():
+            return
+        namespace = self._host.cluster.namespace
+        stages = {namespace.topic(topic): stage for stage, topic in INPUTS.items()}
+        self._owned = {p: Partition(self._host, stages[p.topic], p.partition) for p in partitions}
+        self._tasks = [self._spawn(partition.run()) for partition in self._owned.values()]
+        self._in_group = True
+        metrics.REBALANCES.inc()
+        shares = [
+            f"{stage} ({', '.join(sites)})"
+            for topic, stage in stages.items()
+            if (sites := self._sites_on(topic))
+        ]
+        print(f"Running {'; '.join(shares) or 'nothing yet'}", file=sys.stderr, flush=True)
+
+    async def deliver(self, record: ConsumerRecord) -> None:
+        if partition := self._owned.get(TopicPartition(record.topic, record.partition)):
+            await partition.inbox.put(record)
+
+    def _sites_on(self, topic: str) -> list[str]:
+        placed = self._host.registry.partitions.items()
+        return [name for name, number in placed if (topic, number) in self._owned]
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def finished(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self._failure = self._failure or error
+                self.stop()
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(finished)
+        return task
+
+    async def _watch(self, cluster: Cluster, group: Group) -> None:
+        joining = self._spawn(group.join())
+        try:
+            while True:
+                await group.check()
+                owned = self._owned
+                try:
+                    async with asyncio.timeout(ANSWER_S):
+                        ends = await cluster.log.ends([cluster.partition(SITES, 0), *owned])
+                except TimeoutError:
+                    metrics.BROKER_UP.set(0)
+                    self._health.ready = False
+                    continue
+                metrics.BROKER_UP.set(1)
+                for source, partition in owned.items():
+                    partition.note_end(ends[source])
+                now, partitions = time.monotonic(), self._owned.values()
+                self._health.ready = self._in_group and all(p.ready for p in partitions)
+                if self._in_group and all(now - p.turned_at < STALL_S for p in partitions):
+                    self._health.progress()
+                await asyncio.sleep(WATCH_S)
+        finally:
+            joining.cancel()
+
+
+async def serve(worker: Worker, namespace: Namespace, settings: TopicSettings) -> None:
+    """Run the worker as a process's main job, until SIGTERM or Ctrl-C."""
+    # Each thread that handles a record waits this long for a busy stage to let go of the GIL.
+    sys.setswitchinterval(0.001)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, worker.stop)
+    await worker.run(namespace, settings)

@@ -1,0 +1,1 @@
+"""Live feeds and archives. `feed.open_feed` is the way in."""

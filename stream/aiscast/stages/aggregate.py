@@ -1,0 +1,148 @@
+"""Aggregate: 15-minute density per node.
+
+It passes on each track's newest points, and between them, in one order:
+- a HEARTBEAT each minute, with the time that the feed was last heard in `segment_ms`;
+- as time passes a window's end, a TOTAL for each node as known so far, then a TICK;
+- after the grace, a final TOTAL for each node.
+"""
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from aiscast import records
+from aiscast import rows as kinds
+from aiscast.metrics import pipeline as metrics
+from aiscast.rows import HOLD_MS, NO_TIME, POINT, WINDOW_MS, Rows
+from aiscast.site.site import Site
+from aiscast.stages import windows
+from aiscast.stages.base import Output, Stage, State
+from aiscast.stages.windows import CLOSED, MINUTE, PASSED
+
+
+@njit(cache=True, nogil=True)
+def _keep(points: Rows, fixes: Rows, count: int) -> NDArray[np.int64]:
+    """Append the valid messages to `fixes`; return how many it holds before each point."""
+    before = np.empty(len(points) + 1, np.int64)
+    for i in range(len(points)):
+        before[i] = count
+        point, fix = points[i], fixes[count]
+        if point.kind <= kinds.SIGNAL:
+            fix.time_ms, fix.track = point.time_ms, point.track
+            fix.lon, fix.lat = point.lon, point.lat
+            count += 1
+    before[-1] = count
+    return before
+
+
+@njit(cache=True, nogil=True)
+def _interleave(
+    points: Rows,
+    events: NDArray[np.int64],
+    node_keys: NDArray[np.int64],
+    occupancy: NDArray[np.float64],
+    observed: NDArray[np.float64],
+    out: Rows,
+) -> int:
+    count = e = 0
+    for i in range(len(points)):
+        while e < len(events) and events[e, 0] == i:
+            event, time_ms = events[e, 1], events[e, 2]
+            if event != MINUTE:
+                for node, key in enumerate(node_keys):
+                    total = out[count + node]
+                    total.kind, total.time_ms, total.track = kinds.TOTAL, time_ms, key
+                    total.occupancy, total.observed = occupancy[e, node], observed[e]
+                count += len(node_keys)
+            if event != CLOSED:
+                mark = out[count]
+                mark.kind = kinds.TICK if event == PASSED else kinds.HEARTBEAT
+                mark.time_ms = time_ms + WINDOW_MS if event == PASSED else time_ms
+                mark.segment_ms = events[e, 3]
+                count += 1
+            e += 1
+        if points[i].kind == kinds.POSITION and not points[i].flags & kinds.STALE:
+            out[count] = points[i]
+            count += 1
+    return count
+
+
+class Aggregate(Stage):
+    name = "aggregate"
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._clock = np.array([(NO_TIME,) * 4], windows.CLOCK)
+        self._fixes = np.empty(0, windows.FIX)  # in order of arrival, back to the unclosed window
+        self._count = 0
+        self._node_ids = pl.Series([node.id for node in site.nodes], dtype=pl.String)
+
+    def _apply(self, rows: Rows) -> Output:
+        site = self.site
+        if len(self._fixes) <= self._count + len(rows):
+            room = np.empty(self._count + len(rows) + 1, windows.FIX)
+            self._fixes = kinds.join([self._fixes[: self._count], room])
+        before = _keep(rows, self._fixes, self._count)
+        self._count = int(before[-1])
+        events = windows.schedule(self._clock, rows)
+
+        output = Output()
+        occupancy = np.empty((len(events), len(site.nodes)))
+        observed = np.empty(len(events))
+        for event in (PASSED, CLOSED):
+            due = np.flatnonzero(events[:, 1] == event)
+            if not len(due):
+                continue
+            starts_ms = events[due, 2]
+            observed_ms, held_ms, vessels = windows.integrate(
+                self._fixes, before[events[due, 0]], starts_ms, site.node_locator
+            )
+            observed[due] = observed_ms / WINDOW_MS
+            occupancy[due] = held_ms / np.where(observed_ms, observed_ms, np.nan)[:, None]
+            if event == CLOSED:
+                self._drop_closed()
+                if site.nodes:
+                    density = self._describe(starts_ms, observed[due], occupancy[due], vessels)
+                    output.records.append(density)
+
+        marks = len(events) + int((events[:, 1] != MINUTE).sum()) * len(site.nodes)
+        out = np.zeros(len(rows) + marks, POINT)
+        output.rows = out[: _interleave(rows, events, site.node_keys, occupancy, observed, out)]
+        now_ms, heard_ms = self._clock[["now_ms", "heard_ms"]][0]
+        if now_ms != NO_TIME:
+            silence_s = np.inf if heard_ms == NO_TIME else (now_ms - heard_ms) / 1000
+            metrics.FEED_SILENCE.labels(site.name).set(silence_s)
+        return output
+
+    def _drop_closed(self) -> None:
+        fixes = self._fixes[: self._count]
+        kept = fixes.compress(fixes["time_ms"] > self._clock["unclosed_ms"][0] - HOLD_MS)
+        self._count = len(kept)
+        self._fixes[: len(kept)] = kept
+
+    def _describe(
+        self,
+        starts_ms: NDArray[np.int64],
+        observed: NDArray[np.float64],
+        occupancy: NDArray[np.float64],
+        vessels: NDArray[np.int64],
+    ) -> records.Records:
+        window, node = np.indices(occupancy.shape).reshape(2, -1)
+        counts = np.where(observed[:, None] > 0, vessels, np.nan)
+        columns: dict[str, object] = {
+            "node": self._node_ids.gather(node),
+            "start": records.iso_times(starts_ms).gather(window),
+            "vessels": records.rounded(counts.ravel(), 0).cast(pl.Int32),
+            "occupancy": records.rounded(occupancy.ravel(), 4),
+            "density": records.rounded((occupancy / self.site.node_km2).ravel(), 6),
+            "observed": records.rounded(observed[window], 6),
+        }
+        return records.build("density", self.site.name, ["node", "start"], columns)
+
+    def _save(self) -> State:
+        return {"clock": self._clock.copy(), "fixes": self._fixes[: self._count].copy()}
+
+    def _restore(self, state: State) -> None:
+        self._clock, self._fixes = state["clock"].copy(), state["fixes"].copy()
+        self._count = len(self._fixes)

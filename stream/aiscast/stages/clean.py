@@ -1,0 +1,82 @@
+"""Clean: reports in, points of confirmed tracks out, and a reason for all that is left behind."""
+
+import numpy as np
+import polars as pl
+
+from aiscast import records
+from aiscast.rows import POINT, REPORT, Rows
+from aiscast.site.site import Site
+from aiscast.stages import tracker
+from aiscast.stages.base import Output, Stage, State
+from aiscast.tally import Tally, rejected_records
+
+
+class Clean(Stage):
+    name = "clean"
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self.tally = Tally(site.name)  # of this process alone
+        self._state = tracker.Tracks.empty()
+        self._rejections = 0
+
+    @property
+    def held_inputs(self) -> int:
+        """Inputs that have no verdict yet: first fixes that wait for a second."""
+        return int(self._save()["held"]["inputs"].sum())
+
+    def _apply(self, rows: Rows) -> Output:
+        # Any track's held first fix may be released or refused in this batch.
+        live = int(self._state.header["live"][0])
+        out = tracker.Verdicts(
+            points=np.zeros(2 * len(rows), POINT),
+            refused=np.empty(len(rows) + live, REPORT),
+            reasons=np.empty(len(rows) + live, np.uint8),
+            lengths=np.zeros(2, np.int64),
+            inputs=np.zeros(len(tracker.VERDICTS), np.int64),
+        )
+        tracker.judge(self._state, rows, out)
+        accepted, *others = out.inputs.tolist()
+        self.tally.accept(accepted)
+        for verdict, inputs in enumerate(others, 1):
+            count = self.tally.ignore if verdict < tracker.FIRST_REJECTION else self.tally.reject
+            count(tracker.VERDICTS[verdict], inputs)
+        points, refused = out.lengths
+        output = Output(out.points[:points])
+        if refused:
+            output.records.append(self._describe(out.refused[:refused], out.reasons[:refused]))
+        return output
+
+    def _describe(self, reports: Rows, reasons: np.ndarray) -> records.Records:
+        fields = pl.DataFrame(
+            {"mmsi": reports["mmsi"], **{c: records.rounded(reports[c], 6) for c in ("lon", "lat")}}
+        )
+        described = rejected_records(
+            self.site.name,
+            pl.Series(tracker.VERDICTS).gather(reasons),
+            records.texts(reports["source"]),
+            reports["time_ms"],
+            fields.to_struct().struct.json_encode(),
+            self._rejections,
+        )
+        self._rejections += len(reports)
+        return described
+
+    def _save(self) -> State:
+        header, tracks, held, buckets = self._state
+        tracks = tracks[: header["slots"][0]].copy()
+        return {
+            "header": header.copy(),
+            "tracks": tracks,
+            "held": held[: len(tracks)][tracks["fixes"] == 1],
+            "buckets": buckets.copy(),
+            "rejections": np.array([self._rejections]),
+        }
+
+    def _restore(self, state: State) -> None:
+        header, tracks, held, buckets = self._state
+        header[:], buckets[:] = state["header"], state["buckets"]
+        tracks[: len(state["tracks"])] = state["tracks"]
+        held[np.flatnonzero(state["tracks"]["fixes"] == 1)] = state["held"]
+        held["inputs"][: len(state["tracks"])] = 0  # the process that read them has counted them
+        self._rejections = int(state["rejections"][0])

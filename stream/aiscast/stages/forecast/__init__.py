@@ -1,0 +1,1 @@
+"""The model worker: trajectories, flow, arrivals and alerts, from one route memory."""

@@ -1,0 +1,133 @@
+"""A worker's scores of its own forecasts, and the calibration of intervals that they give."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from aiscast import records
+from aiscast.metrics import pipeline as metrics
+from aiscast.rows import NO_TIME
+from aiscast.stages.base import State
+
+Floats = NDArray[np.float64]
+COVERAGE = 0.9
+_LOG_FACTORS = np.linspace(-1.6, 1.6, 65)  # a model's interval is scaled by 0.2 to 5
+_PRIOR_CASES = 300.0
+_MEMORY_CASES = 6000.0
+_KEPT_PER_WINDOW = 1 - 1 / 24  # the published averages reach back about six hours
+_KEPT_FACTORS = 8
+
+
+class Cases(NamedTuple):
+    """Forecast values whose truth is now known."""
+
+    tick: NDArray[np.intp]  # which of the step's ticks learnt it
+    horizon: NDArray[np.intp]
+    origin_ms: NDArray[np.int64]
+    error: NDArray[np.floating]
+    baseline_error: NDArray[np.floating]
+    need: NDArray[np.floating]  # the factor on the model's interval that just holds the truth
+
+
+@njit(cache=True, nogil=True)
+def _calibrate(
+    counts: Floats, tick: NDArray[np.intp], horizon: NDArray[np.intp], need: Floats, out: Floats
+) -> None:
+    """Keep a fading histogram of the factors needed, and read its 90th percentile at each tick."""
+    bins, width = len(_LOG_FACTORS), _LOG_FACTORS[1] - _LOG_FACTORS[0]
+    i = 0
+    for t in range(len(out)):
+        while i < len(tick) and tick[i] == t:
+            # A value that is exactly right, such as an empty node, says nothing of the interval.
+            if need[i] > 0:
+                place = min(max((np.log(need[i]) - _LOG_FACTORS[0]) / width, 0.0), bins - 1.001)
+                counts[horizon[i], int(place)] += 1 - place % 1
+                counts[horizon[i], int(place) + 1] += place % 1
+            i += 1
+        for h in range(len(counts)):
+            total = counts[h].sum()
+            wanted, b = COVERAGE * total, 0
+            while wanted > counts[h, b] and b < bins - 1:
+                wanted, b = wanted - counts[h, b], b + 1
+            out[t, h] = np.exp(_LOG_FACTORS[b] + width * (wanted / counts[h, b] - 0.5))
+            counts[h] *= min(_MEMORY_CASES / total, 1.0)
+
+
+@njit(cache=True, nogil=True)
+def _fade(running: Floats, sums: Floats) -> None:
+    for t in range(len(sums)):
+        running *= _KEPT_PER_WINDOW
+        running += sums[t]
+        sums[t] = running
+
+
+class Scoreboard:
+    def __init__(self, site: str, kind: str, model: str, horizons_min: list[int]) -> None:
+        self._site, self._kind, self._horizons_min = site, kind, horizons_min
+        self._model = np.frombuffer(model.encode(), np.uint8)
+        # Before any score, the model is taken at its word: nine in ten need a factor under 1.
+        edges = np.append(_LOG_FACTORS[:-1] + 0.025, np.inf)
+        prior = np.diff(1 / (1 + np.exp(-2.5 * edges) / 9), prepend=0) * _PRIOR_CASES
+        self._counts = np.tile(prior, (len(horizons_min), 1))
+        self._since_ms = np.array([NO_TIME])
+        self._factors = np.ones((1, len(horizons_min)))
+        self._running = np.zeros((4, len(horizons_min)))  # cases, error, baseline error, covered
+
+    def factors(self, origin_ms: NDArray[np.int64]) -> Floats:
+        """[n, horizon]: from the last tick up to each origin, so that none sees later truth."""
+        return self._factors[np.maximum(np.searchsorted(self._since_ms, origin_ms, "right") - 1, 0)]
+
+    def score(self, tick_ms: NDArray[np.int64], cases: Cases) -> pl.Series:
+        """Take the cases of a step, and return the running averages at each of its ticks."""
+        order = np.argsort(cases.tick, kind="stable")
+        tick, horizon, origin_ms, error, baseline, need = (column[order] for column in cases)
+        shape = (len(tick_ms), len(self._horizons_min))
+        factors = np.empty(shape)
+        _calibrate(self._counts, tick, horizon, need.astype(np.float64), factors)
+        self._since_ms = np.append(self._since_ms[-_KEPT_FACTORS:], tick_ms)
+        self._factors = np.vstack([self._factors[-_KEPT_FACTORS:], factors])
+
+        covered = need <= self.factors(origin_ms)[np.arange(len(need)), horizon]
+        cell = tick * shape[1] + horizon
+        values = (np.ones(len(cell)), error, baseline, covered)
+        sums = np.stack([np.bincount(cell, v, factors.size).reshape(shape) for v in values], 1)
+        sums = sums.astype(np.float64)
+        counters = (metrics.SCORED, metrics.ERROR, metrics.BASELINE_ERROR, metrics.COVERED)
+        for counter, totals in zip(counters, sums.sum(0).tolist(), strict=True):
+            for minutes, total in zip(self._horizons_min, totals, strict=True):
+                counter.labels(self._site, self._kind, minutes).inc(total)
+
+        _fade(self._running, sums)
+        means = sums[:, 1:] / np.where(sums[:, :1] >= 0.5, sums[:, :1], np.nan)
+        digits = 0 if self._kind == "trajectory" else 3
+        fields = {
+            "horizon_min": np.tile(self._horizons_min, (len(tick_ms), 1)),
+            "cases": np.rint(sums[:, 0]).astype(np.int64),
+            "error": records.rounded(means[:, 0], digits),
+            "baseline_error": records.rounded(means[:, 1], digits),
+            "coverage": records.rounded(means[:, 2], 3),
+        }
+        return pl.DataFrame(fields).to_struct()
+
+    def save(self) -> State:
+        kept = {
+            "model": self._model,
+            "counts": self._counts,
+            "since_ms": self._since_ms[-_KEPT_FACTORS:],
+            "factors": self._factors[-_KEPT_FACTORS:],
+            "running": self._running,
+        }
+        return {f"{self._kind}_{name}": array.copy() for name, array in kept.items()}
+
+    def restore(self, state: State) -> bool:
+        """False, and nothing is restored, if the scores are another model's."""
+        if not np.array_equal(state[f"{self._kind}_model"], self._model):
+            return False
+        self._counts, self._since_ms, self._factors, self._running = (
+            state[f"{self._kind}_{name}"].copy()
+            for name in ("counts", "since_ms", "factors", "running")
+        )
+        return True

@@ -1,0 +1,18 @@
+"""The stages in order. Both runners build theirs here."""
+
+from aiscast.site.site import Site
+from aiscast.stages.aggregate import Aggregate
+from aiscast.stages.base import Stage
+from aiscast.stages.clean import Clean
+from aiscast.stages.forecast.choice import ModelChoice
+from aiscast.stages.forecast.stage import Forecast
+from aiscast.stages.segment import Segment
+
+STAGES = ("clean", "segment", "aggregate", "forecast")
+
+
+def make_stage(name: str, site: Site, models: ModelChoice) -> Stage:
+    """Only `forecast` loads the models, and raises UserError if they do not fit."""
+    if name == "forecast":
+        return Forecast(site, models)
+    return {"clean": Clean, "segment": Segment, "aggregate": Aggregate}[name](site)

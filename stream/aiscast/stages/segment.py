@@ -1,0 +1,213 @@
+"""Segment: says whether each vessel is moving, splits its track into segments, joins its name,
+and marks the report of each minute from which a forecast is due."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from aiscast import records
+from aiscast import rows as kinds
+from aiscast.rows import HOLD_MS, MINUTE_MS, NO_TIME, SECOND_MS, Rows
+from aiscast.site.site import Site
+from aiscast_models.sphere import between_m, bucket_of
+from aiscast.stages.base import Output, Stage, State
+from aiscast.stages.slots import with_room
+from aiscast.stages.tracker import TRACK_START_BITS
+from aiscast_models.geo import KNOT_M_S
+
+MOVING_KN = 1.0
+GAP_MS = 10 * MINUTE_MS
+GAP_M = 6000.0
+STOP_MS = 5 * MINUTE_MS
+RESTING_PERIOD_MS = 5 * MINUTE_MS
+_SPAN_MS = 30 * SECOND_MS  # motion is measured over at least this long, to see through GPS noise
+_REGISTER_BITS, _WAYS = 15, 4
+
+_PARTICULARS = [("mmsi", "i4"), ("length_m", "f4"), ("ship_type", "i2"), ("name", "S40")]
+ENTRY = np.dtype([("time_ms", "i8"), *_PARTICULARS], align=True)
+_FIX = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
+VESSEL = np.dtype(
+    [
+        ("track", "i8"),
+        ("segment_ms", "i8"),
+        ("moved_ms", "i8"),
+        ("published_ms", "i8"),
+        *((name, _FIX) for name in ("last", "anchor", "next_anchor")),
+        *_PARTICULARS,
+        ("published_moving", "?"),
+        ("stopped", "?"),
+    ],
+    align=True,
+)
+
+
+@njit(cache=True, inline="always")
+def _update(known: Any, news: Any) -> None:
+    if len(news.name):
+        known.name = news.name
+    if news.ship_type > 0:
+        known.ship_type = news.ship_type
+    if news.length_m > 0:
+        known.length_m = news.length_m
+
+
+@njit(cache=True, inline="always")
+def _forget(known: Any, mmsi: int, nobody: Any) -> None:
+    known.mmsi, known.name, known.ship_type, known.length_m = mmsi, nobody.name, -1, np.nan
+
+
+@njit(cache=True, inline="always")
+def _look_up(register: Rows, point: Any) -> int:
+    """The MMSI's entry in the register of static reports, or minus the entry to replace."""
+    first = oldest = 1 + bucket_of(point.mmsi, _REGISTER_BITS) * _WAYS
+    for entry in range(first, first + _WAYS):
+        if register[entry].mmsi == point.mmsi:
+            return entry
+        if register[entry].time_ms < register[oldest].time_ms:
+            oldest = entry
+    return -oldest
+
+
+@njit(cache=True, inline="always")
+def _note(fix: Any, point: Any) -> None:
+    fix.time_ms, fix.lon, fix.lat = point.time_ms, point.lon, point.lat
+
+
+@njit(cache=True, inline="always")
+def _measure_motion(vessel: Any, point: Any) -> bool:
+    """Whether the vessel is moving. Fills in a missing speed or course."""
+    if point.time_ms - vessel.next_anchor.time_ms >= _SPAN_MS:
+        _note(vessel.anchor, vessel.next_anchor)
+        _note(vessel.next_anchor, point)
+    span_ms = point.time_ms - vessel.anchor.time_ms
+    east, north = between_m(vessel.anchor.lon, vessel.anchor.lat, point.lon, point.lat)
+    made_kn = math.sqrt(east * east + north * north) / KNOT_M_S * SECOND_MS / span_ms
+    if math.isnan(point.sog_kn):
+        moving = made_kn * min(span_ms / _SPAN_MS, 1.0) >= MOVING_KN
+    elif _SPAN_MS <= span_ms <= HOLD_MS:
+        getting_under_way = point.sog_kn >= 2 * MOVING_KN and made_kn >= MOVING_KN / 3
+        moving = made_kn >= MOVING_KN or getting_under_way
+    else:
+        moving = point.sog_kn >= MOVING_KN
+    stuck = point.sog_kn == 0 and made_kn >= 3 * MOVING_KN
+    if math.isnan(point.sog_kn) or (moving and stuck):
+        point.sog_kn = made_kn
+        point.flags |= kinds.DERIVED
+    if moving and (math.isnan(point.cog_deg) or stuck):
+        point.cog_deg = math.degrees(math.atan2(east, north)) % 360
+        point.flags |= kinds.DERIVED
+    return moving
+
+
+@njit(cache=True, inline="always")
+def _split(vessel: Any, point: Any, moving: bool) -> None:
+    east, north = between_m(vessel.last.lon, vessel.last.lat, point.lon, point.lat)
+    gap = point.time_ms - vessel.last.time_ms > GAP_MS or east**2 + north**2 > GAP_M**2
+    if moving:
+        vessel.moved_ms = point.time_ms
+    stopped = point.time_ms - vessel.moved_ms >= STOP_MS
+    if gap or stopped != vessel.stopped:
+        vessel.segment_ms = point.time_ms
+    vessel.stopped = stopped
+
+
+@njit(cache=True, nogil=True)
+def _follow(vessels: Rows, register: Rows, points: Rows) -> NDArray[np.bool_]:
+    """Completes the points in place, and returns which are due on the `vessels` topic."""
+    due = np.zeros(len(points), np.bool_)
+    for i in range(len(points)):
+        point = points[i]
+        if point.kind > kinds.STATIC:
+            continue
+        entry = _look_up(register, point)
+        if point.kind == kinds.STATIC:
+            if entry < 0:
+                _forget(register[-entry], point.mmsi, register[0])
+            register[abs(entry)].time_ms = point.time_ms
+            _update(register[abs(entry)], point)
+            point.kind = kinds.SIGNAL
+            continue
+
+        vessel = vessels[point.slot]
+        if point.flags & kinds.FIRST:
+            _forget(vessel, point.mmsi, register[0])
+            vessel.track, vessel.published_ms, vessel.stopped = point.track, NO_TIME, False
+            vessel.segment_ms = vessel.moved_ms = point.time_ms
+            _note(vessel.last, point)
+            _note(vessel.anchor, point)
+            _note(vessel.next_anchor, point)
+        if entry > 0:
+            _update(vessel, register[entry])
+        _update(vessel, point)
+        point.name, point.ship_type, point.length_m = vessel.name, vessel.ship_type, vessel.length_m
+
+        if not point.flags & (kinds.FIRST | kinds.STALE):
+            moving = _measure_motion(vessel, point)
+            _split(vessel, point, moving)
+            if moving:
+                new_minute = point.time_ms // MINUTE_MS > vessel.last.time_ms // MINUTE_MS
+                point.flags |= kinds.MOVING | (kinds.ORIGIN if new_minute else 0)
+            period_ms = MINUTE_MS if moving or vessel.published_moving else RESTING_PERIOD_MS
+            if point.time_ms // period_ms > vessel.published_ms // period_ms:
+                due[i], vessel.published_ms, vessel.published_moving = True, point.time_ms, moving
+            _note(vessel.last, point)
+        point.segment_ms = vessel.segment_ms
+    return due
+
+
+def identities(points: Rows) -> dict[str, object]:
+    """The fields that say which vessel a record is about."""
+    start_s = points["track"] % (1 << TRACK_START_BITS)
+    since_s = np.maximum(points["segment_ms"] // SECOND_MS - start_s, 0)
+    track = pl.Series(points["mmsi"]).cast(pl.String) + "-" + pl.Series(start_s).cast(pl.String)
+    return {
+        "mmsi": points["mmsi"],
+        "name": records.texts(points["name"]),
+        "track": track,
+        "segment": track + "-" + pl.Series(since_s).cast(pl.String),
+    }
+
+
+class Segment(Stage):
+    name = "segment"
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._vessels = np.zeros(1, VESSEL)
+        self._register = np.zeros(1 + (_WAYS << _REGISTER_BITS), ENTRY)  # entry 0 stays blank
+        self._node_ids = pl.Series([None, *(node.id for node in site.nodes)], dtype=pl.String)
+
+    def _apply(self, rows: Rows) -> Output:
+        points = kinds.join([rows])
+        self._vessels = with_room(self._vessels, points)
+        due = _follow(self._vessels, self._register, points)
+        return Output(points, [self._describe(points.compress(due))] if due.any() else [])
+
+    def _describe(self, points: Rows) -> records.Records:
+        nodes = self.site.node_locator.find(points["lon"], points["lat"])
+        ship_type = pl.Series(points["ship_type"])
+        columns = identities(points) | {
+            "time": records.iso_times(points["time_ms"]),
+            "lon": records.rounded(points["lon"], 6),
+            "lat": records.rounded(points["lat"], 6),
+            "sog": records.rounded(points["sog_kn"], 1),
+            "cog": records.rounded(np.round(points["cog_deg"], 1) % 360, 1),
+            "heading": records.rounded(points["heading_deg"], 0),
+            "moving": points["flags"] & kinds.MOVING > 0,
+            "node": self._node_ids.gather(nodes + 1),
+            "ship_type": ship_type.set(ship_type < 0, None),
+            "length": records.rounded(points["length_m"], 1),
+        }
+        return records.build("vessels", self.site.name, ["track", "time"], columns)
+
+    def _save(self) -> State:
+        used = np.flatnonzero(self._register["mmsi"])
+        return {"vessels": self._vessels.copy(), "used": used, "register": self._register[used]}
+
+    def _restore(self, state: State) -> None:
+        self._vessels = state["vessels"].copy()
+        self._register[state["used"]] = state["register"]

@@ -1,0 +1,204 @@
+"""A real single-node Apache Kafka, from Apache's jars. `python -m tests.broker` runs one."""
+
+import argparse
+import atexit
+import base64
+import contextlib
+import functools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import unavailable
+
+POM = Path(__file__).with_name("pom.xml")
+CLASSPATH = POM.parents[1] / ".cache" / "kafka.classpath"
+USERNAME, PASSWORD = "pilot", "correct-horse-battery"
+START_S = 120
+
+
+class BrokerError(Exception):
+    pass
+
+
+def missing_tools():
+    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]
+
+
+def _call(*command):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        raise BrokerError(f"{command[0]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+
+
+@functools.cache
+def _classpath():
+    current = CLASSPATH.exists() and CLASSPATH.stat().st_mtime > POM.stat().st_mtime
+    if not current or not all(map(os.path.exists, CLASSPATH.read_text().split(os.pathsep))):
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+        _call("mvn", "-q", "-B", "-f", POM, goal, f"-Dmdep.outputFile={CLASSPATH}")
+        CLASSPATH.touch()
+    return CLASSPATH.read_text()
+
+
+class Broker:
+    """Listens on `address`; if `secure`, also on `secure_address` with SASL over TLS."""
+
+    def __init__(self, port=None, secure=False, heap_mb=512):
+        spare, self._secure_port, self._controller_port = free_ports(3)
+        self.port = port or spare
+        self.address = f"127.0.0.1:{self.port}"
+        self.secure_address = f"localhost:{self._secure_port}"
+        self.folder = Path(tempfile.mkdtemp(prefix="aiscast-kafka-"))
+        self.certificate = self.folder / "certificate.pem"
+        self._secure, self._heap_mb = secure, heap_mb
+        self._process = None
+
+    def __enter__(self):
+        try:
+            self._format()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop(signal.SIGKILL)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def start(self):
+        log = self.folder / "broker.log"
+        with log.open("w") as output:
+            command = self._java("kafka.Kafka", self.folder / "server.properties")
+            self._process = subprocess.Popen(command, stdout=output, stderr=output)
+        deadline = time.monotonic() + START_S
+        while "Kafka Server started" not in log.read_text():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise BrokerError(f"Kafka did not start:\n{log.read_text()[-2000:]}")
+            time.sleep(0.1)
+
+    def stop(self, how=signal.SIGTERM):
+        if self._process:
+            self._process.send_signal(how)
+            self._process.wait()
+
+    def wait(self):
+        return self._process.wait()
+
+    def _java(self, *arguments):
+        return [
+            *("java", f"-Xmx{self._heap_mb}m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+            *("-cp", _classpath(), *map(str, arguments)),
+        ]
+
+    def _format(self):
+        listeners = f"PLAINTEXT://{self.address}"
+        advertised, settings, users = listeners, {}, []
+        if self._secure:
+            listeners += f",SASL_SSL://127.0.0.1:{self._secure_port}"
+            advertised += f",SASL_SSL://{self.secure_address}"
+            settings = self._security()
+            for bits in (256, 512):
+                users += ["--add-scram", f"SCRAM-SHA-{bits}=[name={USERNAME},password={PASSWORD}]"]
+        settings |= {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@127.0.0.1:{self._controller_port}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"{listeners},CONTROLLER://127.0.0.1:{self._controller_port}",
+            "advertised.listeners": advertised,
+            "listener.security.protocol.map": (
+                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+            ),
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "log.index.size.max.bytes": 1 << 20,
+        }
+        properties = self.folder / "server.properties"
+        properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        tool = ("kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", properties)
+        _call(*self._java(*tool, *users))
+
+    def _security(self):
+        keystore = self.folder / "keystore.p12"
+        store = ("-keystore", keystore, "-storepass", PASSWORD, "-alias", "broker")
+        name = ("-dname", "CN=localhost", "-ext", "SAN=dns:localhost")
+        _call("keytool", "-genkeypair", "-keyalg", "EC", *name, *store)
+        _call("keytool", "-exportcert", "-rfc", "-file", self.certificate, *store)
+        module = "org.apache.kafka.common.security"
+        scram = f"{module}.scram.ScramLoginModule required;"
+        return {
+            "ssl.keystore.location": keystore,
+            "ssl.keystore.password": PASSWORD,
+            "ssl.keystore.type": "PKCS12",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": (
+                f'{module}.plain.PlainLoginModule required user_{USERNAME}="{PASSWORD}";'
+            ),
+            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
+            "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
+        }
+
+
+def require_tools():
+    if missing := missing_tools():
+        unavailable(f"a Kafka broker needs {' and '.join(missing)}")
+
+
+@functools.cache  # pytest makes a fixture anew for each module that imports it
+def _shared_address():
+    require_tools()
+    shared = Broker().__enter__()
+    atexit.register(shared.__exit__)
+    return shared.address
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """The host:port of a broker that all tests share; each should use a prefix of its own."""
+    return os.environ.get("AISCAST_TEST_BROKER") or _shared_address()
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Run Apache Kafka on 127.0.0.1 until Ctrl-C.")
+    parser.add_argument("--port", type=int, default=9092)
+    port = parser.parse_args().port
+    if missing := missing_tools():
+        sys.exit(f"A Kafka broker needs {' and '.join(missing)}: install Java 17 and Maven.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Broker(port) as running:
+            print(f"Kafka is on {running.address}. Its data is deleted when it stops.", flush=True)
+            sys.exit(running.wait())
+    except BrokerError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main()
