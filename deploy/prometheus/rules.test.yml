@@ -3,6 +3,7 @@ rule_files: [rules.yml]
 
 tests:
   - name: a healthy site raises nothing, though half its reports are duplicates
+    interval: 1m
     input_series:
       - {series: 'up{job="aiscast",instance="a"}', values: 1x240}
       - {series: 'aiscast_broker_up{instance="a"}', values: 1x240}
@@ -25,6 +26,7 @@ tests:
       - {expr: "count_over_time(ALERTS[4h])", eval_time: 4h, exp_samples: []}
 
   - name: the feed goes quiet while heartbeats go on, and comes back
+    interval: 1m
     input_series:
       - {series: 'aiscast_feed_silence_seconds{site="port",instance="a"}', values: 0x9 60+60x9 0x9}
       - {series: 'aiscast_stage_rows_in_total{site="port",stage="aggregate",instance="a"}', values: 0+60x30}
@@ -38,6 +40,7 @@ tests:
       - {alertname: AiscastFeedSilent, eval_time: 21m}
 
   - name: ingest dies at one site, and the forecast worker at another
+    interval: 1m
     input_series:
       - {series: 'aiscast_stage_rows_in_total{site="port",stage="clean"}', values: 0+60x10 600x20}
       - {series: 'aiscast_stage_rows_in_total{site="river",stage="clean"}', values: 0+60x30}
@@ -50,7 +53,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {site: port, severity: critical}
-            exp_annotations: {summary: "port: no input, not even heartbeats; ingest is down or a replay ended"}
+            exp_annotations: {summary: "port: no input, not even heartbeats, reaches any stage"}
       - alertname: AiscastForecastsStalled
         eval_time: 20m
         exp_alerts:
@@ -68,6 +71,7 @@ tests:
             exp_annotations: {summary: a does not answer}
 
   - name: lag that lasts raises an alert, and a burst does not
+    interval: 1m
     input_series:
       - {series: 'aiscast_consumer_lag{stage="forecast",partition="1"}', values: 900x10}
       - {series: 'aiscast_consumer_lag{stage="clean",partition="0"}', values: 0x7 5000 5000 0}
@@ -79,6 +83,7 @@ tests:
             exp_annotations: {summary: forecast is 900 batches behind on partition 1}
 
   - name: a site that rejected nothing begins to reject a quarter of its reports
+    interval: 1m
     input_series:
       - {series: 'aiscast_reports_accepted_total{site="port"}', values: 0+300x180}
       - {series: 'aiscast_reports_rejected_total{site="port",reason="checksum"}', values: _x120 100+100x60}
@@ -91,6 +96,7 @@ tests:
             exp_annotations: {summary: "port: 25% of reports are rejected"}
 
   - name: a model does worse than its baseline, which counts only with enough cases
+    interval: 1m
     input_series:
       - {series: 'aiscast_forecasts_scored_total{site="port",kind="trajectory"}', values: 0+20x120}
       - {series: 'aiscast_forecast_error_total{site="port",kind="trajectory"}', values: 0+1500x120}
@@ -106,6 +112,7 @@ tests:
             exp_annotations: {summary: "port: the trajectory model's error is 1.50 times its baseline's"}
 
   - name: the broker goes away, ingest overflows, and a first unreadable record turns up
+    interval: 1m
     input_series:
       - {series: 'aiscast_broker_up{instance="a"}', values: 1x4 0x15}
       - {series: 'aiscast_ingest_dropped_total{site="port"}', values: 0x14 100+100x5}

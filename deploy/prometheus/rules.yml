@@ -14,12 +14,13 @@ groups:
         annotations:
           summary: "{{ $labels.site }}: the feed has sent no valid message for over 6 minutes"
 
+      # Summed over all stages, since a worker that dies takes its own series with it.
       - alert: AiscastInputStopped
-        expr: sum by (site) (rate(aiscast_stage_rows_in_total{stage="clean"}[5m])) == 0
+        expr: sum by (site) (rate(aiscast_stage_rows_in_total[5m])) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.site }}: no input, not even heartbeats; ingest is down or a replay ended"
+          summary: "{{ $labels.site }}: no input, not even heartbeats, reaches any stage"
 
       - record: site:aiscast_rejected:share15m
         expr: |
