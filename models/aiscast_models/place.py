@@ -21,11 +21,10 @@ def box_around(points: Floats) -> Box:
 
 
 def describe_nodes(graph: Graph) -> dict[str, Any]:
-    boxes = getattr(graph, "boxes", None)
     return {
         node: {
             "links": sorted(graph.nodes[j] for j in np.flatnonzero(graph.adjacency[i])),
-            "box": None if boxes is None else boxes[i].tolist(),
+            "box": None if graph.boxes is None else graph.boxes[i].tolist(),
         }
         for i, node in enumerate(graph.nodes)
     }

@@ -2,10 +2,17 @@
 
 from typing import Any
 
+from aiscast_models import registry
 from aiscast_models.flow import metrics as flow
-from aiscast_models.flow.interface import FlowCases
+from aiscast_models.flow.interface import FlowCases, Graph
+from aiscast_models.folder import Saved
 from aiscast_models.splits import Cases
 from aiscast_models.trajectory import metrics as trajectory
+
+
+def model_for(cases: Cases, name: str, saved: Saved | None, device: str) -> Any:
+    graph: list[Graph] = [cases.graph] if isinstance(cases, FlowCases) else []
+    return registry.build(name, saved, device, *graph)
 
 
 def score(model: Any, cases: Cases) -> tuple[Any, dict[str, Any]]:

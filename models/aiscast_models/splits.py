@@ -21,9 +21,11 @@ def origins_ms(cases: Cases) -> NDArray[np.int64]:
 
 
 def ends_ms(cases: Cases) -> NDArray[np.int64]:
-    """When each case's last target is over."""
-    kind = flow if isinstance(cases, flow.FlowCases) else trajectory
-    return origins_ms(cases) + kind.STEPS * kind.STEP_S * 1000
+    """When each case's last known target is over."""
+    if isinstance(cases, flow.FlowCases):
+        steps = (np.isfinite(cases.future).any(2) * np.arange(1, flow.STEPS + 1)).max(1)
+        return origins_ms(cases) + steps * flow.STEP_S * 1000
+    return origins_ms(cases) + trajectory.STEPS * trajectory.STEP_S * 1000
 
 
 def where(cases: Cases, chosen: NDArray[np.bool_]) -> Cases:

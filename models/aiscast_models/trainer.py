@@ -12,7 +12,7 @@ from aiscast_models.flow.interface import FlowCases
 from aiscast_models.folder import Saved
 from aiscast_models.job import Job
 from aiscast_models.place import box_around, describe_nodes
-from aiscast_models.scoring import score
+from aiscast_models.scoring import model_for, score
 from aiscast_models.splits import Cases, ends_ms, iso, origins_ms, split
 
 
@@ -33,7 +33,7 @@ def train_model(job: Job, cases: Cases, site: str) -> Saved:
         raise UserError(f"not enough memory to train {job.name}; --set a smaller size") from None
     about: dict[str, Any] = {
         "site": site,
-        "period": [iso(first_ms), iso(ends_ms(validation)[-1])],
+        "period": [iso(first_ms), iso(ends_ms(validation).max())],
         "cases": {"training": len(training), "validation": len(validation)},
         "seed": job.seed,
         "cpu_s": round(time.process_time() - began_s, 1),
@@ -49,11 +49,10 @@ def train_model(job: Job, cases: Cases, site: str) -> Saved:
 
 def _compare(saved: Saved, validation: Cases, device: str) -> dict[str, float]:
     kind = registry.entry_of(saved.name).kind
-    graph = [validation.graph] if isinstance(validation, FlowCases) else []
     models = {
-        "trained": registry.build(saved.name, saved, device, *graph),
-        "default": registry.build(registry.DEFAULTS[kind], None, device, *graph),
-        "baseline": registry.build(registry.BASELINES[kind], None, device, *graph),
+        "trained": model_for(validation, saved.name, saved, device),
+        "default": model_for(validation, registry.DEFAULTS[kind], None, device),
+        "baseline": model_for(validation, registry.BASELINES[kind], None, device),
     }
     errors = {role: score(model, validation)[1]["error"] for role, model in models.items()}
     if not np.isfinite(errors["trained"]):

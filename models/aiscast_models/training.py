@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from datetime import timedelta
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from aiscast_models.errors import UserError
 from aiscast_models.job import Job
 
 _MIN_CHECKS, _MAX_CHECKS = 20, 300
+_QUIET_S = 20  # the longest wait for a line of progress
 
 
 def fit(
@@ -31,7 +33,8 @@ def fit(
     settings = job.settings
     total = settings["epochs"] * math.ceil(cases / settings["batch"])
     total = min(total, settings["steps"] or total)
-    checks = _MIN_CHECKS if settings["steps"] else min(settings["epochs"], _MAX_CHECKS)
+    capped = settings["steps"] or job.max_seconds
+    checks = _MIN_CHECKS if capped else min(settings["epochs"], _MAX_CHECKS)
     optimiser = torch.optim.AdamW(
         network.parameters(), weight_decay=settings.get("weight_decay", 0)
     )
@@ -42,7 +45,7 @@ def fit(
             return validation_error()
 
     best, best_weights, stale = check(), deepcopy(network.state_dict()), 0
-    began, done, checked, losses = time.monotonic(), 0.0, 0, []
+    began, done, checked, reported_s, losses = time.monotonic(), 0.0, 0, 0.0, []
     for step, batch in enumerate(_batches(cases, settings["batch"], job.seed), 1):
         warm_up = min(1.0, step / (1 + total / 50))
         rate = settings["learning_rate"] * warm_up * (1 + math.cos(math.pi * done)) / 2
@@ -55,22 +58,27 @@ def fit(
         optimiser.step()
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
-            raise UserError(f"training diverged at step {step}; lower it: --set learning_rate=...")
+            raise UserError(f"training diverged at step {step}; --set a lower learning_rate")
 
         # The schedule follows whichever budget runs out first, so a short run is annealed too.
         elapsed_s = time.monotonic() - began
         done = min(1.0, max(step / total, elapsed_s / (job.max_seconds or math.inf)))
-        if int(done * checks) == checked:
+        due = int(done * checks) > checked
+        if not due and elapsed_s - reported_s < _QUIET_S:
             continue
-        checked, error = int(done * checks), check()
-        stale = 0 if error < best else stale + 1
-        if not stale:
-            best, best_weights = error, deepcopy(network.state_dict())
-        job.report(
-            f"{done:4.0%}  step {step}  epoch {step * len(batch) / cases:.1f}  {elapsed_s:.0f} s  "
-            f"loss {sum(losses) / len(losses):.4g}  validation {error:.4g}{'' if stale else ' *'}"
+        line = (
+            f"{done:4.0%}  step {step}  epoch {step * len(batch) / cases:.1f}  "
+            f"{timedelta(seconds=round(elapsed_s / done - elapsed_s))} left  "
+            f"loss {sum(losses) / len(losses):.4g}"
         )
-        losses.clear()
+        if due:
+            checked, error = int(done * checks), check()
+            stale = 0 if error < best else stale + 1
+            if not stale:
+                best, best_weights = error, deepcopy(network.state_dict())
+            line += f"  validation {error:.4g}{'' if stale else ' (best)'}"
+        job.report(line)
+        reported_s, losses = elapsed_s, []
         if done == 1:
             break
         if stale >= settings["patience"]:

@@ -17,9 +17,9 @@ from aiscast_models.trajectory.interface import TrajectoryCases
 
 START_MS = 1_600_041_600_000  # a midnight
 TINY = {
-    **{"hidden": 16, "width": 16, "layers": 1, "steps": 80, "learning_rate": 0.01},
-    **{"members": 2, "nodes": 40, "candidates": 10},
-}
+    "hidden": 16, "width": 16, "layers": 1, "steps": 80, "learning_rate": 0.01,
+    "members": 2, "nodes": 40, "candidates": 10,
+}  # fmt: skip
 
 
 @dataclass
@@ -60,7 +60,9 @@ def circling(centre=(180.0, 60.0), n=600):
     bearing = random.uniform(0, 2 * np.pi, (n, 1)) + np.arange(80) * 60 * sog_kn * KNOT_M_S / 5000
     position = moved(np.array(centre), 5000 * np.stack([np.sin(bearing), np.cos(bearing)], -1))
     motion = np.stack(np.broadcast_arrays(sog_kn, (np.degrees(bearing) + 90) % 360), -1)
-    return cases_along(np.concatenate([position, motion], -1), random.integers(1, 200, n).clip(1, 50))
+    return cases_along(
+        np.concatenate([position, motion], -1), random.integers(1, 200, n).clip(1, 50)
+    )
 
 
 def chain(count=5):

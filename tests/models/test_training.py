@@ -21,7 +21,9 @@ def fit_line(best_at, **options):
     torch.nn.init.zeros_(network.weight)
     job = Job("line", SETTINGS, report=lines.append, **options)
     weight = network.weight
-    fit(network, lambda _: (weight - 1).square().sum(), 4, lambda: abs(weight.item() - best_at), job)
+    fit(
+        network, lambda _: (weight - 1).square().sum(), 4, lambda: abs(weight.item() - best_at), job
+    )
     return weight.item(), lines
 
 

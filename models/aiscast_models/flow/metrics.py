@@ -13,7 +13,7 @@ def score(forecast: FlowForecast, cases: FlowCases) -> dict[str, Any]:
     truth = np.ma.masked_invalid(cases.future)
     miss = np.ma.abs(forecast.occupancy - truth)
     share = miss / np.ma.masked_less(truth, MAPE_FLOOR)
-    inside = (truth >= forecast.low90) & (truth <= forecast.high90)
+    inside = np.ma.logical_and(truth >= forecast.low90, truth <= forecast.high90)
 
     def overall(values: np.ma.MaskedArray, power: float = 1) -> float | None:
         return float(values.mean() ** power) if values.count() else None

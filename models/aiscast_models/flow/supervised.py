@@ -22,11 +22,11 @@ DEFAULT: Settings = {
     "width": 32, "layers": 2, "projection": False,
     "weibull": False, "clip": False, "smooth": False, "loss": "mae", "sigma": 2**0.5 / 2,
     "epochs": 40, "steps": 800, "batch": 8, "learning_rate": 0.002, "patience": 8,
-}
+}  # fmt: skip
 PAPER: Settings = {  # FSTformer §4.3
     "width": 64, "layers": 3, "projection": False, "clip": True, "smooth": True,
     "epochs": 300, "steps": 0, "batch": 128, "learning_rate": 0.001, "patience": 25,
-}
+}  # fmt: skip
 CHOICES = {"loss": ("kernel", "mse", "mae")}
 MAX_NODES = 500
 WINDOWS_A_DAY = 86_400 // STEP_S
@@ -119,6 +119,6 @@ def train_network(
     occupancy = model.predict(validation.inputs).occupancy
     misses = np.abs(occupancy - validation.future) / _error_scale(validation.inputs, occupancy)
     # A step that validation never observed takes the misses of all steps.
-    misses = [step if np.isfinite(step).any() else misses for step in misses.swapaxes(0, 1)]
-    tensors["width_factor"] = np.array([[max(np.nanquantile(step, 0.9), 0.1)] for step in misses])
+    by_step = [step if np.isfinite(step).any() else misses for step in misses.swapaxes(0, 1)]
+    tensors["width_factor"] = np.array([[max(np.nanquantile(step, 0.9), 0.1)] for step in by_step])
     return tensors | weights_of(network)

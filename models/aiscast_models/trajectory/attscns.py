@@ -36,7 +36,7 @@ PRESETS: dict[str, Settings] = {
         "learning_rate": 0.001, "nodes": 300, "candidates": 200, "nines": 5,
         "min_scale": 0.001, "max_scale": 250.0, "cases": 100_000, "trials": 70,
     },
-}
+}  # fmt: skip
 # The inputs and targets of `supervised` on which the encoder learns.
 _ENCODING: Settings = {"relative": True, "loss": "distance"}
 _BATCH = 512

@@ -10,10 +10,11 @@ from aiscast_models.trajectory.frame import feature_count
 from aiscast_models.trajectory.interface import STEPS, TrajectoryCases
 
 PRESETS = {
-    "default": supervised.DEFAULT | {"blocks": 3, "attention": True, "soft_threshold": True},
+    "default": supervised.DEFAULT
+    | {"blocks": 3, "decoder": "gru", "attention": True, "soft_threshold": True},
     "paper": supervised.PAPER,
 }
-CHOICES = supervised.CHOICES
+CHOICES = supervised.CHOICES | {"decoder": ("gru", "lstm", "none")}
 
 
 class SoftThreshold(nn.Module):
@@ -32,22 +33,27 @@ class Mgaed(nn.Module):
         super().__init__()
         hidden, layers = settings["hidden"], settings["layers"]
         self.encoder = nn.LSTM(feature_count(settings), hidden, layers, batch_first=True)
+        cell = nn.LSTM if settings["decoder"] == "lstm" else nn.GRU
+        blocks = 0 if settings["decoder"] == "none" else settings["blocks"]
         self.blocks = nn.ModuleList(
-            nn.GRU(hidden, hidden, layers, batch_first=True) for _ in range(settings["blocks"])
+            cell(hidden, hidden, layers, batch_first=True) for _ in range(blocks)
         )
         self.score = nn.Linear(hidden, 1) if settings["attention"] else None
         self.denoise = SoftThreshold(hidden) if settings["soft_threshold"] else nn.Identity()
         self.output = nn.Linear(settings["history"] * hidden, STEPS * 2)
 
     def forward(self, history: Tensor) -> Tensor:  # [n, history, feature] to [n, STEPS, 2]
-        encoded, (_, context) = self.encoder(history)  # eq. 4-9
+        encoded, state = self.encoder(history)  # eq. 4-9
+        fused = self.decode(encoded, state) if self.blocks else encoded
+        return self.output(self.denoise(fused).flatten(1)).unflatten(1, (STEPS, 2))
+
+    def decode(self, encoded: Tensor, state: tuple[Tensor, Tensor]) -> Tensor:
+        context = state if isinstance(self.blocks[0], nn.LSTM) else state[1]  # the cell state
         decoded = torch.stack([block(encoded, context)[0] for block in self.blocks])  # eq. 14
         if self.score is None:
-            fused = decoded.mean(0)
-        else:
-            weights = self.score(decoded).mean(2, keepdim=True).softmax(0)  # eq. 15-17
-            fused = (weights * decoded).sum(0)  # eq. 18
-        return self.output(self.denoise(fused).flatten(1)).unflatten(1, (STEPS, 2))
+            return decoded.mean(0)
+        weights = self.score(decoded).mean(2, keepdim=True).softmax(0)  # eq. 15-17
+        return (weights * decoded).sum(0)  # eq. 18
 
 
 def train(job: Job, training: TrajectoryCases, validation: TrajectoryCases) -> Tensors:

@@ -16,7 +16,7 @@ from aiscast_models.folder import Saved
 from aiscast_models.job import Job
 from aiscast_models.place import box_around, check_area, check_nodes
 from aiscast_models.registry import MODELS, Kind
-from aiscast_models.scoring import score
+from aiscast_models.scoring import model_for, score
 from aiscast_models.settings import settings_for
 from aiscast_models.trainer import train_model
 from aiscast_models.trajectory.metrics import turning
@@ -79,8 +79,10 @@ def contenders(names: list[str], folders: list[Path], site: Site) -> list[Conten
         name, saved = card.stem, folder.read(card)
         if MODELS[name].kind == "flow" and MODELS[name].site_bound:
             check_nodes(saved, site.graph)
-        alone = MODELS[name].site_bound and sum(other.stem == name for other in cards) == 1
-        found.append(Contender(name if alone else str(card.with_suffix("")), name, saved))
+        label = name if MODELS[name].site_bound else f"{name} (tuned)"
+        if sum(other.stem == name for other in cards) > 1:
+            label = f"{name} ({card.parent})"
+        found.append(Contender(label, name, saved))
     for name in map(str.strip, names):
         if registry.entry_of(name).kind == "flow" and not site.nodes:
             raise UserError(f"site {site.name} has no nodes for {name} to forecast")
@@ -152,14 +154,15 @@ def _outcome(
             )
         if saved and MODELS[name].site_bound and kind == "trajectory":
             check_area(saved, box_around(scored.future[:, 0]))
-        model = registry.build(name, saved, job.device, *([site.graph] if kind == "flow" else []))
+        model = model_for(scored, name, saved, job.device)
         forecast, scores = score(model, scored)
         if hasattr(model, "distribution"):
             sample = model.distribution(scored.tracks.select(np.arange(len(scored))[::10]))
             scores["aleatoric_m"] = float(np.sqrt(sample.aleatoric_m2.mean()))
             scores["epistemic_m"] = float(np.sqrt(sample.epistemic_m2.mean()))
-        trained = saved.about["period"] if saved else None
-        outcome.scores[entrant.label] = {"model": name, "trained_on": trained, **scores}
+        about = saved.about if saved else {}
+        training = {"trained_on": about.get("period"), "training_cpu_s": about.get("cpu_s")}
+        outcome.scores[entrant.label] = {"model": name, **training, **scores}
         values = forecast.occupancy if kind == "flow" else forecast.offset_m
         outcome.forecasts[entrant.label] = values[outcome.shown]
     baseline_error = outcome.scores[registry.BASELINES[kind]]["error"]

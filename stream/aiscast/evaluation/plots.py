@@ -1,6 +1,7 @@
 """The plots of a comparison."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -15,7 +16,7 @@ from aiscast_models.geo import offset_m
 from aiscast_models.registry import BASELINES, Kind
 from aiscast_models.splits import iso
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,

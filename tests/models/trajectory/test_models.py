@@ -15,7 +15,8 @@ UNTRAINED = ["dead-reckoning", "kalman-cv", "kalman-ca"]
 ABLATIONS = [
     ("mgaed", "attention=false"),
     ("mgaed", "soft_threshold=false"),
-    ("mgaed", "blocks=1"),
+    ("mgaed", "decoder=lstm"),
+    ("mgaed", "decoder=none"),
     ("mgaed", "relative=false,loss=mse"),
     ("attscns", "scn=false"),
 ]

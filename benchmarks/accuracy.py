@@ -1,0 +1,118 @@
+"""The papers' models, their baselines and their ablations, against the defaults.
+
+Each is trained on a set's data before its `score_from`, and all are scored on the same cases
+after it. The default run takes about two minutes; docs/accuracy.md is from `--all` on three sets.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from aiscast.cli.survey import survey
+from aiscast.evaluation import tables
+from aiscast.evaluation.archive import cases_of
+from aiscast.evaluation.compare import Contender, compare, contenders
+from aiscast.experience import Experience
+from aiscast.site.site import load_site
+from aiscast.sources.feed import open_feed
+from aiscast.sources.times import parse_time
+from aiscast_models import folder, splits
+from aiscast_models.job import Job
+from aiscast_models.registry import MODELS, Kind
+from aiscast_models.settings import settings_for
+from aiscast_models.trainer import train_model
+from benchmarks.datasets import TRAFFIC
+
+# A row is a model's name, then what `train --set` would be given; "tune" stands for `--tune`.
+_SHORT = "steps=2000"
+_PAPER_FORM = "fstformer projection=false"
+MAIN = ["mgaed", "attscns", "fstformer", _PAPER_FORM]
+BASELINES = [
+    *(f"{name} {_SHORT}" for name in ("mlp", "rnn", "lstm", "gru", "bilstm", "bigru", "seq2seq")),
+    "mlp hidden=256,layers=2,steps=15000",
+    "scn",
+    *("flow-lstm", "flow-gru", "t-gcn", "staeformer"),
+]
+ABLATIONS = [
+    f"mgaed {_SHORT}",
+    *(
+        f"mgaed {_SHORT},{change}"
+        for change in (
+            *("attention=false", "soft_threshold=false", "decoder=lstm", "decoder=none"),
+            "relative=false,loss=mse",
+        )
+    ),
+    "attscns scn=false",
+    "attscns tune",
+    *(
+        f"{_PAPER_FORM},{change}"
+        for change in (
+            *("weibull=false", "loss=mse", "mixture=mlp", "mixture=tcn", "mixture=none"),
+            "clip=true,smooth=true",
+        )
+    ),
+]
+TUNED = ["route-memory", "projection"]
+_CPU: tables.Column = ("training CPU s", "training_cpu_s", ",.0f")
+COLUMNS = {"trajectory": [*tables.TRAJECTORY, _CPU], "flow": [*tables.FLOW, _CPU]}
+
+
+def measure(name: str, rows: list[str], data: Path, work: Path, seed: int) -> str:
+    traffic, site_file = TRAFFIC[name], work / f"{name}.geojson"
+    files, since_ms = traffic.files(data), parse_time(traffic.score_from)
+    if not site_file.exists():
+        survey(files, site_file, tz=traffic.tz, until=traffic.score_from)
+    site = load_site(site_file)
+    experience = Experience(open_feed(files, tz=traffic.tz), site)
+    earlier: dict[Kind, object] = {}
+    entrants = contenders([], [], site)
+    for row in rows:
+        model, _, changes = row.partition(" ")
+        kind, place = MODELS[model].kind, work / name / row
+        if not place.exists():
+            print(f"{name}: training {row}", file=sys.stderr)
+            if kind not in earlier:
+                every = cases_of(experience, kind)
+                earlier[kind] = splits.where(every, splits.ends_ms(every) <= since_ms)
+            tune = changes == "tune"
+            settings = settings_for(model, changes=[changes] if changes and not tune else [])
+            job = Job(model, settings, "cpu", seed, tune=tune)
+            folder.write(place, train_model(job, earlier[kind], name))
+        label = f"{row} (tuned)" if row in TUNED else row
+        entrants.append(Contender(label, model, folder.read(place / f"{model}.json")))
+
+    # `compare` refuses a model whose training reaches into the scored period.
+    results = compare(experience, site, entrants, since_ms, Job("", {}, "cpu")).results()
+    return "\n".join(
+        f"{name}, {kind}, {results[kind]['cases']:,} cases from {results['since']}:\n\n"
+        + tables.table(results[kind]["models"], columns)
+        for kind, columns in COLUMNS.items()
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public AIS data")
+    parser.add_argument("--sets", nargs="+", choices=TRAFFIC, default=["seine"])
+    parser.add_argument("--all", action="store_true", help="add baselines, ablations and tuning")
+    parser.add_argument("--only", default="", help="train only the rows that hold this text")
+    parser.add_argument("--kind", choices=COLUMNS, help="train only models of this kind")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--work", type=Path, help="keep sites and models here, and reuse them")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    rows = [
+        row
+        for row in (MAIN + BASELINES + ABLATIONS + TUNED if args.all else MAIN)
+        if args.only in row and args.kind in (None, MODELS[row.split()[0]].kind)
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.sets:
+            print(measure(name, rows, args.data, args.work or Path(scratch), args.seed), flush=True)
+
+
+if __name__ == "__main__":
+    main()
