@@ -35,7 +35,10 @@ def keep_period(decoded: Decoded, since_ms: int | None, until_ms: int | None) ->
     """Count what lies outside a period as ignored. What has no time stays."""
     if since_ms is None and until_ms is None:
         return
-    low, high = NO_TIME if since_ms is None else since_ms, -NO_TIME if until_ms is None else until_ms
+    low, high = (
+        NO_TIME if since_ms is None else since_ms,
+        -NO_TIME if until_ms is None else until_ms,
+    )
     times = decoded.rows["time_ms"]
     outside = ((times < low) | (times >= high)) & (times != NO_TIME)
     count = int(decoded.rows["inputs"][outside].sum())

@@ -48,7 +48,9 @@ LINE = np.dtype([(name, "i8") for name in _FIELDS])
 _ARMOUR = byte_set(bytes([*range(48, 88), *range(96, 120)]))
 _BETWEEN_FIELDS = byte_set(b" \t,;|\"'[]()<>=\\")
 _MARKS = byte_set(b"!$\\")
-_HEX = np.array([int(c, 16) if c in "0123456789abcdefABCDEF" else -256 for c in map(chr, range(256))])
+_HEX = np.array(
+    [int(c, 16) if c in "0123456789abcdefABCDEF" else -256 for c in map(chr, range(256))]
+)
 _VDM, _VDO, _PGH = packed(b"vdm"), packed(b"vdo"), packed(b"pgh")
 _B, _C, _G, _R, _S = b"bcgrs"
 

@@ -59,9 +59,7 @@ def _long_range(buf: Bytes, at: int, row: Record) -> None:
 def base_station_ms(buf: Bytes, at: int) -> int:
     """The UTC that a type 4 message states, or NO_TIME."""
     day, second = _bits(buf, at, 38, 23), _bits(buf, at, 61, 17)
-    return civil_ms(
-        day >> 9, day >> 5 & 15, day & 31, second >> 12, second >> 6 & 63, second & 63
-    )
+    return civil_ms(day >> 9, day >> 5 & 15, day & 31, second >> 12, second >> 6 & 63, second & 63)
 
 
 @helper

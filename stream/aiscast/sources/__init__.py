@@ -1,1 +1,1 @@
-"""Live feeds and archives. `feed.open_feed` is the way in."""
+"""Live feeds and archives, read into decoded batches. `feed.open_feed` is the way in."""

@@ -1,0 +1,73 @@
+"""CSV files, as providers write them and as spreadsheets save them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from aiscast.nmea.fragments import INPUT_CHARS
+from aiscast.sources.columns import REQUIRED, require_columns
+from aiscast.sources.files import File
+from aiscast.sources.header import Header, text_of
+from aiscast.sources.settings import Settings
+from aiscast.sources.tables import Cells, Table
+
+
+def _text(lines: pl.Series, chosen: NDArray[np.int64]) -> list[str]:
+    return lines.gather(chosen).to_list()
+
+
+class Delimited(Table):
+    """Each line is one row, so a stray quote costs its own line and no other."""
+
+    def __init__(self, file: File, settings: Settings, header: Header) -> None:
+        self._header = header
+        self._places = require_columns(file.name, header.names, settings.columns)
+        super().__init__(file, settings, {key: header.names[i] for key, i in self._places.items()})
+        mark = re.escape(header.separator) if header.separator == "|" else header.separator
+        self._cell = rf'(?: *"(?:[^"]|"")*" *| *(?:[^" {mark}][^{mark}]*)?)'
+        # A row may leave out trailing cells, but one that ends at its position may be cut short.
+        most = len(header.names) - 1
+        least = min(most, 1 + max(self._places[key] for key in REQUIRED))
+        self._row = rf"^{self._cell}(?:{mark}{self._cell}){{{least},{most}}}[ {mark}]*$"
+        self._blank = rf'^[\s"\x1a{mark}]*$'
+        self._mark = mark
+
+    def cells(self) -> Iterator[Cells]:
+        title_lines = self._header.line
+        for chunk in self.file.chunks():
+            lines = pl.Series([text_of(chunk)]).str.split("\n").explode()[:-1]
+            titles, lines = lines[:title_lines], lines[title_lines:]
+            title_lines -= len(titles)
+            blank, header = lines.str.contains(self._blank), lines == self._header.text
+            comment = lines.str.starts_with("#") & ~header
+            counts = {
+                "header": len(titles) + header.sum(),
+                "blank": blank.sum(),
+                "comment": comment.sum(),
+            }
+            lines = lines.filter(~(blank | header | comment))
+            whole = lines.str.contains(self._row)
+            malformed = lines.filter(~whole).str.slice(0, INPUT_CHARS).to_list()
+            lines = lines.filter(whole)
+            yield Cells(self._split(lines), partial(_text, lines), malformed, +Counter(counts))
+
+    def _split(self, lines: pl.Series) -> pl.DataFrame:
+        separator, count = self._header.separator, max(self._places.values()) + 1
+        quoted = lines.str.contains('"', literal=True)
+        if quoted.any():
+            # Part the cells by a character that no line holds, and take off their quotes.
+            cell = rf' *"((?:[^"]|"")*)" *{self._mark}|([^{self._mark}]*){self._mark}'
+            chosen = quoted.arg_true()
+            parted = (lines.gather(chosen) + separator).str.replace_all(cell, "${1}${2}\n")
+            lines = lines.str.replace_all(separator, "\n", literal=True)
+            lines = lines.scatter(chosen, parted.str.replace_all('""', '"', literal=True))
+            separator = "\n"
+        cells = lines.str.split_exact(separator, count - 1).struct.unnest()
+        return pl.DataFrame(
+            {key: cells.to_series(i).replace("", None) for key, i in self._places.items()}
+        )
