@@ -21,8 +21,6 @@ def survey(
     """Learn a site's nodes and links from its traffic."""
     import sys
 
-    import orjson
-
     from aiscast.site.site import parse_site
     from aiscast.site.survey import survey as learn
     from aiscast.sources.feed import open_feed
@@ -34,6 +32,6 @@ def survey(
         raise UserError("survey reads archives; record the feed first with `run --record DIR`")
     site = parse_site(out.stem, learn(feed, nodes))
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_bytes(orjson.dumps(site.geojson, option=orjson.OPT_APPEND_NEWLINE))
+    out.write_bytes(site.to_bytes())
     links = site.graph.adjacency.sum() // 2
     print(f"Surveyed {len(site.nodes)} nodes and {links} links into {out}", file=sys.stderr)

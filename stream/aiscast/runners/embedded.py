@@ -9,6 +9,7 @@ from aiscast.records import Records
 from aiscast.rows import Decoded
 from aiscast.runners.router import Router
 from aiscast.site.site import Site
+from aiscast.stages.base import State
 from aiscast.stages.clean import Clean
 from aiscast.stages.forecast.choice import ModelChoice
 from aiscast.stages.pipeline import STAGES, make_stage
@@ -29,6 +30,23 @@ class Pipeline:
                 records += output.records
         metrics.END_TO_END_SECONDS.observe(time.perf_counter() - started)
         return records
+
+    def save(self) -> State:
+        return {
+            f"{site}/{stage.name}/{name}": array
+            for site, stages in self.stages.items()
+            for stage in stages
+            for name, array in stage.save().items()
+        }
+
+    def restore(self, state: State) -> None:
+        """A site that the state lacks starts afresh."""
+        for site, stages in self.stages.items():
+            for stage in stages:
+                prefix = f"{site}/{stage.name}/"
+                own = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+                if own:
+                    stage.restore(own)
 
     def summary(self) -> dict[str, Any]:
         """What became of each input that this process read."""

@@ -7,6 +7,8 @@ import shapely
 from numba import njit
 from numpy.typing import NDArray
 
+from aiscast.site.outlines import Outlines, holds
+
 OUTSIDE = -1
 _UNASKED, _ON_EDGE = -2, -3
 
@@ -14,9 +16,7 @@ _UNASKED, _ON_EDGE = -2, -3
 class Locator(NamedTuple):
     """A raster over the polygons. A cell that no edge touches remembers its first answer."""
 
-    edges: NDArray[np.float64]  # [edge, (x0, y0, x1, y1)], by polygon
-    starts: NDArray[np.int64]  # [polygon + 1] into edges
-    boxes: NDArray[np.float64]  # [polygon, (west, south, east, north)]
+    outlines: Outlines
     raster: NDArray[np.int16]  # [cells, cells]
     west: float
     south: float
@@ -25,17 +25,10 @@ class Locator(NamedTuple):
 
     @classmethod
     def of(cls, shapes: list[shapely.Geometry], cells: int = 768) -> "Locator":
-        rings = [shapely.get_rings(shapely.get_parts(shape)) for shape in shapes]
-        points = [[shapely.get_coordinates(ring) for ring in each] for each in rings]
-        parts = [np.vstack([np.hstack([p[:-1], p[1:]]) for p in each]) for each in points]
-        edges = np.vstack([np.empty((0, 4)), *parts])
-        boxes = np.array([shape.bounds for shape in shapes]).reshape(-1, 4)
         west, south, east, north = shapely.total_bounds(shapes) if shapes else (0.0, 0.0, 1.0, 1.0)
         cells = cells if shapes else 1
         locator = cls(
-            edges,
-            np.cumsum([0, *map(len, parts)]),
-            boxes,
+            Outlines.of(shapes),
             np.full((cells, cells), _UNASKED, np.int16),
             float(west),
             float(south),
@@ -52,7 +45,7 @@ class Locator(NamedTuple):
 
 @njit(cache=True)
 def _mark_edges(locator: Locator) -> None:
-    for edge in locator.edges:
+    for edge in locator.outlines.edges:
         x0 = (edge[0] - locator.west) * locator.cells_per_lon
         y0 = (edge[1] - locator.south) * locator.cells_per_lat
         dx = (edge[2] - edge[0]) * locator.cells_per_lon
@@ -68,16 +61,9 @@ def _mark_edges(locator: Locator) -> None:
 
 @njit(cache=True)
 def _cast_ray(locator: Locator, lon: float, lat: float) -> int:
-    boxes, edges = locator.boxes, locator.edges
-    for p in range(len(boxes)):
-        if boxes[p, 0] <= lon <= boxes[p, 2] and boxes[p, 1] <= lat <= boxes[p, 3]:
-            inside = False
-            for e in range(locator.starts[p], locator.starts[p + 1]):
-                x0, y0, x1, y1 = edges[e, 0], edges[e, 1], edges[e, 2], edges[e, 3]
-                if (y0 > lat) != (y1 > lat) and lon < x0 + (lat - y0) * (x1 - x0) / (y1 - y0):
-                    inside = not inside
-            if inside:
-                return p
+    for polygon in range(len(locator.outlines.boxes)):
+        if holds(locator.outlines, polygon, lon, lat):
+            return polygon
     return OUTSIDE
 
 

@@ -14,6 +14,7 @@ from shapely.geometry import shape
 
 from aiscast.errors import UserError
 from aiscast.site.locator import Locator
+from aiscast.site.outlines import Outlines
 from aiscast_models.flow.interface import Graph
 from aiscast_models.geo import METRES_PER_DEGREE
 
@@ -63,9 +64,11 @@ class Site:
         return Locator.of([node.shape for node in self.nodes])
 
     @cached_property
-    def zone_locators(self) -> list[Locator]:
-        """One each, since zones may overlap."""
-        return [Locator.of([zone.shape], cells=64) for zone in self.zones]
+    def zone_outlines(self) -> Outlines:
+        return Outlines.of([zone.shape for zone in self.zones])
+
+    def to_bytes(self) -> bytes:
+        return orjson.dumps(self.geojson, option=orjson.OPT_APPEND_NEWLINE)
 
     @cached_property
     def bounds_locator(self) -> Locator:
@@ -96,7 +99,7 @@ class Site:
             else:
                 adjacency[i, [index[link] for link in node.links]] = True
         np.fill_diagonal(adjacency, False)
-        return Graph(tuple(index), adjacency | adjacency.T, self.node_locator.boxes)
+        return Graph(tuple(index), adjacency | adjacency.T, self.node_locator.outlines.boxes)
 
 
 def load_site(path: Path) -> Site:

@@ -27,6 +27,10 @@ _MIN_MARGIN_M = 30_000.0  # of the bounds, beyond the nodes
 _REST_WEIGHT = 0.02  # of a report at rest against one under way
 
 
+class NoTraffic(UserError):
+    pass
+
+
 def _legs(batches: Iterable[Decoded]) -> Floats:
     """[leg, (lon0, lat0, lon1, lat1, weight)] between a track's minutes, thinned evenly."""
     site = Site("survey")
@@ -106,7 +110,7 @@ def survey(batches: Iterable[Decoded], nodes: int) -> dict[str, Any]:
         raise UserError(f"--nodes must be from 1 to {MAX_AREAS - 1}")
     legs = _legs(batches)
     if not len(legs):
-        raise UserError("the archive holds no vessel track to survey")
+        raise NoTraffic("the archive holds no vessel track to survey")
     weights, angles = legs[:, 4], np.radians(legs[:, 2])
     lon0 = math.degrees(math.atan2(np.sin(angles).mean(), np.cos(angles).mean()))
     origin = np.array([lon0, np.median(legs[:, 3])])

@@ -74,7 +74,7 @@ def integrate(
     """For each window, from its first `known` fixes: milliseconds observed [window], and
     vessel-milliseconds and distinct vessels [window, node]. Windows come in order of time."""
     observed_ms = np.zeros(len(known), np.int64)
-    held_ms = np.zeros((len(known), len(nodes.boxes)), np.int64)
+    held_ms = np.zeros((len(known), len(nodes.outlines.boxes)), np.int64)
     vessels = np.zeros_like(held_ms)
     first = 0
     for w, start_ms in enumerate(starts_ms):
@@ -96,7 +96,7 @@ def integrate(
             keys[i] = fix.track
         order = by_time[np.argsort(keys, kind="mergesort")]
 
-        counted = np.zeros(len(nodes.boxes), np.int64)
+        counted = np.zeros(len(nodes.outlines.boxes), np.int64)
         for i in range(len(span)):
             fix = span[order[i]]
             until_ms = min(fix.time_ms + HOLD_MS, end_ms)

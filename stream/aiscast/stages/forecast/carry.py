@@ -103,10 +103,10 @@ def _carry(
     evidence: Floats32,
 ) -> None:
     mask = len(samples) - 1
-    sums = np.zeros((STEPS, len(nodes.boxes), 6), np.float32)
+    sums = np.zeros((STEPS, len(nodes.outlines.boxes), 6), np.float32)
     path, status = np.empty((_TRACE_MIN, 4), np.float32), np.empty(_TRACE_MIN, np.uint8)
     route, closing = np.empty(_TRACE_MIN, np.int64), np.exp(-np.arange(_TRACE_MIN) / 12)
-    touched, seen = np.empty(len(nodes.boxes), np.int64), np.full(len(nodes.boxes), -1)
+    touched, seen = np.empty(len(nodes.outlines.boxes), np.int64), np.full(len(nodes.outlines.boxes), -1)
     for i in range(len(queries)):
         query, out = queries[i], evidence[ticks[i]]
         here = samples[query.sample & mask]
@@ -167,7 +167,7 @@ def carry(step: Step, nodes: Locator, router: Any) -> Floats32:
     """Evidence [tick, STEPS, node, COLUMNS] from the vessels present. `router` is a route-memory
     model, which weighs the precedents of those that move."""
     present, memory = step.present, step.recall.memory
-    shape = (len(step.ticks), STEPS, len(nodes.boxes), names.COLUMNS)
+    shape = (len(step.ticks), STEPS, len(nodes.outlines.boxes), names.COLUMNS)
     evidence = np.zeros(shape, np.float32)
     evidence[..., names.UNVISITED] = 1
 

@@ -16,6 +16,13 @@ class ModelChoice:
     flow: str | None = None
     device: str = "auto"
 
+    def check_names(self) -> None:
+        """Refuse an unknown model before any long work."""
+        if self.trajectory:
+            registry.entry_of(self.trajectory, "trajectory")
+        if self.flow:
+            registry.entry_of(self.flow, "flow")
+
     def trajectory_model(self, site: Site) -> TrajectoryModel:
         folder = self._folder(site)
         return registry.load_trajectory_model(self.trajectory, folder, self.device, site.extent)

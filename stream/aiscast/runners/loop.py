@@ -1,0 +1,92 @@
+"""Drives a pipeline from a feed. Reading, the stages and writing each have a thread."""
+
+import signal
+import time
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+
+from aiscast.records import Records
+from aiscast.rows import Decoded
+from aiscast.runners.embedded import Pipeline
+from aiscast.runners.output import OutputFolder
+from aiscast.runners.state import StateFolder
+from aiscast.server import Health
+from aiscast.sources.feed import Feed
+
+CHECKPOINT_S = 10
+_CHECKPOINT_SHARE = 0.05  # of the time at most, so a large state is saved less often
+
+
+@dataclass
+class Loop:
+    pipeline: Pipeline
+    health: Health
+    output: OutputFolder | None = None
+    state: StateFolder | None = None
+    listeners: list[Callable[[Records], None]] = field(default_factory=list)
+
+    def run(self, feed: Feed) -> None:
+        """Until the feed ends or a signal stops it; what was read is then applied and saved."""
+        self.health.ready = True
+        due_s = time.monotonic() + CHECKPOINT_S
+        with _stopping(feed.stop), ThreadPoolExecutor(1, "write") as writer:
+            writing = writer.submit(self._write, [])
+            with closing(_read_ahead(feed)) as batches:
+                for decoded in batches:
+                    if self.state:
+                        decoded = self.state.follow(decoded, skip=not feed.live)
+                    batch = self.apply(decoded)
+                    writing.result()
+                    writing = writer.submit(self._write, batch)
+                    if (now_s := time.monotonic()) > due_s:
+                        writing.result()
+                        self._save()
+                        spent_s = time.monotonic() - now_s
+                        due_s = now_s + max(CHECKPOINT_S, spent_s / _CHECKPOINT_SHARE)
+            writing.result()
+            self._save()
+
+    def apply(self, decoded: Decoded) -> list[Records]:
+        batch = self.pipeline.process(decoded)
+        for listener in self.listeners:
+            for records in batch:
+                listener(records)
+        self.health.progress()
+        return batch
+
+    def _write(self, batch: list[Records]) -> None:
+        if self.output:
+            self.output.write(batch)
+
+    def _save(self) -> None:
+        if self.output:
+            self.output.summarise(self.pipeline.summary())
+        if self.state:
+            if self.output:
+                self.output.sync()  # a checkpoint must never be ahead of the records
+            self.state.write(self.pipeline.save())
+
+
+def _read_ahead(feed: Feed) -> Generator[Decoded, None, None]:
+    iterator = iter(feed)
+    with ThreadPoolExecutor(1, "read") as reader:
+        coming = reader.submit(next, iterator, None)
+        try:
+            while (decoded := coming.result()) is not None:
+                coming = reader.submit(next, iterator, None)
+                yield decoded
+        finally:
+            feed.stop()
+
+
+@contextmanager
+def _stopping(stop: Callable[[], None]) -> Iterator[None]:
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: stop()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
