@@ -30,9 +30,7 @@ def serve(
     port: Port = None,
 ) -> None:
     """Serve the live map from the Kafka topics."""
-    import asyncio
-
-    from aiscast.runners.kafka.connection import Connection
+    from aiscast.runners.kafka.connection import Connection, run
     from aiscast.server import Health, serving
     from aiscast.site.site import load_sites
     from aiscast.web.from_kafka import feed_map
@@ -40,8 +38,8 @@ def serve(
 
     live_map = LiveMap(load_sites(site), tiles, tiles_credit, allow_host or ())
     connection = Connection.from_environment(broker)
-    asyncio.run(connection.check())
+    run(connection.check())
     health = Health()
     with serving(host, port, health, live_map.attach) as address:
         print(f"Live map: {address}/", flush=True)
-        asyncio.run(feed_map(live_map, connection, prefix, health))
+        run(feed_map(live_map, connection, prefix, health))

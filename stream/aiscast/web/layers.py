@@ -1,7 +1,4 @@
-"""The present as GeoJSON features, with flat properties that QGIS can style by."""
-
-from collections.abc import Iterator
-from typing import Any
+"""The present as JSON arrays of GeoJSON features, with flat properties that QGIS can style by."""
 
 import orjson
 import polars as pl
@@ -9,33 +6,39 @@ import shapely
 
 from aiscast.web.picture import Picture
 
-Feature = dict[str, Any]
-_INTERNAL = ("time_ms", "expires_ms", "revision")
+_POSITION = pl.concat_arr("lon", "lat")
 
 
-def _records(frame: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    return frame.drop(_INTERNAL, strict=False).iter_rows(named=True)
+def _features(records: pl.DataFrame, kind: str, coordinates: pl.Expr | pl.Series) -> bytes:
+    features = records.with_columns(coordinates=coordinates).select(
+        type=pl.repeat("Feature", pl.len()),
+        geometry=pl.struct(pl.repeat(kind, pl.len()).alias("type"), "coordinates"),
+        properties=pl.struct(
+            pl.exclude("coordinates", "lon", "lat", "time_ms", "expires_ms", "revision")
+        ),
+    )
+    return features.write_json().encode()
 
 
-def _feature(geometry: Any, properties: dict[str, Any]) -> Feature:
-    return {"type": "Feature", "geometry": geometry, "properties": properties}
+def vessels(picture: Picture) -> bytes:
+    return _features(picture.vessels(), "Point", _POSITION)
 
 
-def vessels(picture: Picture) -> Iterator[Feature]:
-    for record in _records(picture.vessels()):
-        point = [record.pop("lon"), record.pop("lat")]
-        yield _feature({"type": "Point", "coordinates": point}, record)
+def forecasts(picture: Picture) -> bytes:
+    standing = picture.forecasts()
+    points = standing.select("lon", "lat").with_row_index().explode("lon", "lat")
+    lines = points.group_by("index", maintain_order=True).agg(line=_POSITION)
+    return _features(standing, "LineString", lines["line"])
 
 
-def forecasts(picture: Picture) -> Iterator[Feature]:
-    for record in _records(picture.forecasts()):
-        line = list(zip(record.pop("lon"), record.pop("lat"), strict=True))
-        yield _feature({"type": "LineString", "coordinates": line}, record)
-
-
-def nodes(picture: Picture) -> Iterator[Feature]:
-    density = {record["node"]: record for record in _records(picture.tables["density"])}
-    flow = {record["node"]: record for record in _records(picture.tables["forecast.flow"])}
+def nodes(picture: Picture) -> bytes:
+    density, flow = (
+        picture.tables[topic]
+        .unique("node", keep="last")
+        .rows_by_key("node", named=True, unique=True)
+        for topic in ("density", "forecast.flow")
+    )
+    features = []
     for node in picture.site.nodes:
         measured, forecast = density.get(node.id, {}), flow.get(node.id, {})
         properties = {"site": picture.site.name, "node": node.id, "capacity": node.capacity}
@@ -45,7 +48,9 @@ def nodes(picture: Picture) -> Iterator[Feature]:
         for name in ("occupancy", "density"):
             for step, value in enumerate(forecast.get(name) or [None] * 6, 1):
                 properties[f"{name}_{15 * step}"] = value
-        yield _feature(orjson.Fragment(shapely.to_geojson(node.shape)), properties)
+        geometry = orjson.Fragment(shapely.to_geojson(node.shape))
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return orjson.dumps(features)
 
 
 LAYERS = {"vessels": vessels, "forecasts": forecasts, "nodes": nodes}

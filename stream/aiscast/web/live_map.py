@@ -116,8 +116,9 @@ class LiveMap:
         self._refresh()
         pictures = [self._picture(request)] if "site" in request.query else self._pictures.values()
         layer = LAYERS[request.match_info["layer"]]
-        features = [feature for picture in pictures for feature in layer(picture)]
-        return _json({"type": "FeatureCollection", "features": features}, "application/geo+json")
+        features = b",".join(filter(None, (layer(picture)[1:-1] for picture in pictures)))
+        body = b'{"type":"FeatureCollection","features":[%b]}' % features
+        return web.Response(body=body, content_type="application/geo+json")
 
     async def _updates(self, request: web.Request) -> web.StreamResponse:
         """Server-sent events. Nothing is queued for a page: when it can take more, it is sent
@@ -154,5 +155,5 @@ class LiveMap:
         return self._messages[key]
 
 
-def _json(document: Any, content_type: str = "application/json") -> web.Response:
-    return web.Response(body=orjson.dumps(document), content_type=content_type)
+def _json(document: Any) -> web.Response:
+    return web.Response(body=orjson.dumps(document), content_type="application/json")

@@ -86,16 +86,17 @@ function connect() {
 
 function choose({ kind, id, lon, lat }) {
   byId("search").value = "";
+  byId("search").blur(); // puts a tablet's keyboard away
   select(kind, id);
-  const cover = kind && byId("map").clientWidth > 700 ? 320 : 0;
-  if (kind === "vessel") {
-    const vessel = picture.vessels.get(id);
-    const ahead = vessel && (picture.forecastOf(vessel) ?? { lon: [], lat: [] });
-    if (vessel) chart.reveal([...vessel.trail_lon, ...ahead.lon], [...vessel.trail_lat, ...ahead.lat], cover);
+  const vessel = kind === "vessel" && picture.vessels.get(id);
+  if (vessel) {
+    const ahead = picture.forecastOf(vessel) ?? { lon: [], lat: [], radius90_m: [] };
+    const [lons, lats] = ["lon", "lat"].map((axis) => [...vessel[`trail_${axis}`], ...ahead[axis]]);
+    chart.reveal(lons, lats, ahead.radius90_m.at(-1));
   } else if (kind === "node") {
     const { centre } = picture.nodes.get(id);
-    chart.reveal([centre[1]], [centre[0]], cover);
-  } else if (lon) chart.reveal([Number(lon)], [Number(lat)], cover);
+    chart.reveal([centre[1]], [centre[0]]);
+  } else if (lon) chart.reveal([Number(lon)], [Number(lat)]);
 }
 
 const option = (value, text = value) => h("option", { value }, text);

@@ -75,7 +75,7 @@ export function nodeCard(picture, { id, detail }, ahead_min) {
     figures({
       "Vessels now": picture.counts.get(id) ?? 0,
       "Per km²": f.number(picture.densityOf(node, 0), 2),
-      [expected ? `By ${f.clock(expected.end_ms)}` : "Forecast"]: f.number(expected?.occupancy, 1),
+      [expected ? f.period(expected.start_ms, expected.end_ms) : "Forecast"]: f.number(expected?.occupancy, 1),
     }),
     h("h3.forecast", "Mean vessels present", h("small", detail?.forecast?.model)),
     detail && (detail.history.length || detail.forecast)

@@ -16,27 +16,25 @@ export class Chart {
     map.attributionControl.setPrefix("Leaflet");
     L.control.zoom({ position: "topright" }).addTo(map);
     L.control.scale({ position: "bottomright", imperial: false }).addTo(map);
-    for (const [name, zIndex] of Object.entries({ water: 250, lanes: 300, fleet: 610 })) {
-      Object.assign(map.createPane(name).style, { zIndex, pointerEvents: "none" });
+    for (const [name, zIndex] of Object.entries({ water: 250, lanes: 300, zones: 400, fleet: 610 })) {
+      const pointerEvents = name === "water" ? "auto" : "none";
+      Object.assign(map.createPane(name).style, { zIndex, pointerEvents });
     }
     map.setView([20, 0], 2, { animate: false });
     if (tiles) L.tileLayer(tiles, { attribution: credit && h("span", credit).innerHTML }).addTo(map);
 
     const { nodes, zones, bounds } = picture.outline;
-    const renderer = L.canvas({ padding: 0.3 });
-    const draw = (area, style) => L.geoJSON(area.geometry, { renderer, ...style }).addTo(map);
+    const [below, above] = ["water", "zones"].map((pane) => L.canvas({ pane, padding: 0.3 }));
+    const draw = (area, style) => L.geoJSON(area.geometry, style).addTo(map);
     this.colours = Array.from({ length: SHADES + 1 }, (_, shade) => colour(`shade-${shade}`));
-    const water = { stroke: false, fillColor: colour("water"), fillOpacity: 1, interactive: false };
-    const below = L.canvas({ pane: "water", padding: 0.3 });
-    for (const node of tiles ? [] : nodes) draw(node, { ...water, renderer: below });
     let clicked = null;
     this.nodes = nodes.map((node) => {
-      const layer = draw(node, { fillOpacity: 0, stroke: false });
+      const layer = draw(node, { renderer: below, fillOpacity: tiles ? 0.5 : 1, stroke: false });
       return { node, layer: layer.on("click", () => (clicked = node)) };
     });
     const dashed = { color: colour("zone"), weight: 1.5, dashArray: "5 3", interactive: false };
     this.zones = zones.map((zone) => ({
-      layer: draw(zone, { ...dashed, fillOpacity: 0.06 }),
+      layer: draw(zone, { ...dashed, renderer: above, fillOpacity: 0.06 }),
       label: L.tooltip(zone.centre, { permanent: true, direction: "bottom", className: "zone-name" })
         .setContent(h("span", zone.id)),
     }));
@@ -71,14 +69,17 @@ export class Chart {
 
   fit(bounds) {
     this.centreLon ??= bounds.getCenter().lng;
-    this.map.fitBounds(bounds, { padding: [20, 20], maxZoom: 14, animate: false });
+    const padding = { paddingTopLeft: [20, 20], paddingBottomRight: [20, 70] };
+    this.map.fitBounds(bounds, { ...padding, maxZoom: 14, animate: false });
     this.fitted = true;
   }
 
-  /** Bring positions into view, clear of the cards that lie over the map. */
-  reveal(lons, lats, cover) {
-    const bounds = L.latLngBounds(lons.map((lon, i) => this.place(lon, lats[i])));
-    const padding = { paddingTopLeft: [cover + 40, 60], paddingBottomRight: [140, 150] };
+  /** Bring a path into view, and a circle around its end, clear of the cards over the map. */
+  reveal(lons, lats, radius_m = 0) {
+    const places = lons.map((lon, i) => this.place(lon, lats[i]));
+    const bounds = L.latLngBounds(places).extend(places.at(-1).toBounds(2 * radius_m));
+    const cover = this.map.getSize().x > 700 ? 320 : 0;
+    const padding = { paddingTopLeft: [cover + 30, 40], paddingBottomRight: [100, 130] };
     this.map.fitBounds(bounds, { ...padding, maxZoom: Math.max(13, this.map.getZoom()) });
   }
 
@@ -100,7 +101,7 @@ export class Chart {
     const crowded = new Set(raised.filter(({ kind }) => kind === "crowding").map(({ node }) => node));
     for (const entry of this.nodes) {
       const share = (picture.densityOf(entry.node, ahead_min) ?? 0) / high;
-      const shade = Math.min(SHADES, Math.ceil(SHADES * share - 0.1));
+      const shade = Math.min(SHADES, Math.max(0, Math.ceil(SHADES * share - 0.1)));
       const edge = entry.node.id === chosen ? "ink" : crowded.has(entry.node.id) ? "alert" : "edge";
       if (entry.shade === shade && entry.edge === edge) continue;
       Object.assign(entry, { shade, edge }).layer.setStyle({
@@ -108,7 +109,6 @@ export class Chart {
         color: colour(edge),
         weight: edge === "edge" ? 1 : 2,
         fillColor: this.colours[shade],
-        fillOpacity: shade > 0 ? 0.55 : 0,
       });
       if (edge !== "edge") entry.layer.bringToFront();
     }

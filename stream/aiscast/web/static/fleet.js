@@ -9,6 +9,7 @@ const CROWD = 300; // with more vessels under way in view, they jump and their l
 const NAMED = 40;
 const REACH_PX = 16;
 const GLANCE_STEPS = 10; // of the forecast of a vessel that is not selected
+const MARK_STEPS = 10;
 const STILL = matchMedia("(prefers-reduced-motion: reduce)");
 
 export const Fleet = L.Canvas.extend({
@@ -133,7 +134,7 @@ export const Fleet = L.Canvas.extend({
     if (detail) this._line([...this._path(detail.track.lon, detail.track.lat, 0, -1), at], ink, 2);
     this._line([at, ...ahead], "white", 5);
     this._line([at, ...ahead], blue, 2.5);
-    const marks = ahead.flatMap((point, i) => ((i + 1) % 10 ? [] : [{ point, steps: i + 1 }]));
+    const marks = ahead.flatMap((point, i) => ((i + 1) % MARK_STEPS ? [] : [{ point, steps: i + 1 }]));
     for (const { point } of marks) this._dot(point, 4, blue);
     this._dot(at, 14, "#fffc", blue);
     this._symbol(vessel, at, 1.2);
@@ -160,8 +161,12 @@ export const Fleet = L.Canvas.extend({
       }
       [from, fromRadius] = [to, toRadius];
     });
-    pen.fillStyle = `${this._colours.forecast}24`;
+    pen.fillStyle = `${this._colours.forecast}1c`;
     pen.fill();
+    points.forEach((point, i) => {
+      if ((i + 1) % MARK_STEPS) return;
+      this._dot(point, radii_m[i] * pixelsPerMetre, "transparent", `${this._colours.forecast}70`);
+    });
   },
 
   _symbol(vessel, at, size) {

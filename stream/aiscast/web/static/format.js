@@ -12,6 +12,7 @@ const SHIP_CLASSES = { 4: "High-speed craft", 6: "Passenger", 7: "Cargo", 8: "Ta
 
 export const day = (ms) => DAY.format(ms);
 export const clock = (ms) => (ms == null ? NONE : new Date(ms).toISOString().slice(11, 16));
+export const period = (from_ms, to_ms) => `${clock(from_ms)}–${clock(to_ms)}`;
 export const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)}%`);
 export const number = (value, digits = 0, unit = "") =>
   value == null ? NONE : value.toFixed(digits) + unit;

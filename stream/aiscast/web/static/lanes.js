@@ -6,7 +6,7 @@ const TILE = 512;
 const FIELDS = 5; // both ends of a leg, and how many legs it stands for
 
 export const Lanes = L.GridLayer.extend({
-  options: { tileSize: TILE, pane: "lanes", updateWhenZooming: false },
+  options: { tileSize: TILE, pane: "lanes", opacity: 0.3, updateWhenZooming: false },
 
   initialize(place) {
     this._place = place;
@@ -39,7 +39,7 @@ export const Lanes = L.GridLayer.extend({
       const [x1, y1] = [legs[i + 2] * scale - x * TILE, legs[i + 3] * scale - y * TILE];
       if (Math.max(x0, x1, 0) === 0 || Math.max(y0, y1, 0) === 0) continue;
       if (Math.min(x0, x1) > TILE || Math.min(y0, y1) > TILE) continue;
-      pen.globalAlpha = Math.min(0.6, 0.08 + strength * Math.log2(1 + legs[i + 4]));
+      pen.globalAlpha = Math.min(0.7, 0.2 + strength * Math.log2(1 + legs[i + 4]));
       pen.beginPath();
       pen.moveTo(x0, y0);
       pen.lineTo(x1, y1);

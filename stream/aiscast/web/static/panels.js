@@ -41,7 +41,7 @@ function arrivals(picture) {
   if (!listed.length) return note("No arrival is expected in the next six hours.");
   return listed.slice(0, LISTED).map((arrival) => {
     const wait_ms = arrival.eta_ms - picture.now_ms;
-    const range = `${f.clock(arrival.eta_p10_ms)}–${f.clock(arrival.eta_p90_ms)}`;
+    const range = f.period(arrival.eta_p10_ms, arrival.eta_p90_ms);
     return h("button.row", target(picture, arrival),
       h("b", f.vesselName(arrival)),
       h("span", h("small", wait_ms < f.MINUTE_MS ? "due" : `in ${f.span(wait_ms)}`), " ", h("b", f.clock(arrival.eta_ms))),
@@ -106,9 +106,9 @@ function feed(picture) {
 function showOutlook(picture, ahead_min) {
   byId("outlook").classList.toggle("no-nodes", !picture.nodes.size);
   const period = ahead_min && picture.windowOf(picture.flow.keys().next().value, ahead_min);
-  const forecast = period ? `forecast for ${f.clock(period.start_ms)}–${f.clock(period.end_ms)}` : "not forecast yet";
+  const forecast = period ? `forecast ${f.period(period.start_ms, period.end_ms)}` : "not forecast yet";
   render(byId("period"), ahead_min ? forecast : "now");
-  const shades = Array.from({ length: SHADES }, (_, i) => h(`i.shade-${i + 1}`));
+  const shades = Array.from({ length: SHADES + 1 }, (_, i) => h(`i.shade-${i}`));
   render(byId("scale"), "0", h("span", shades), `${picture.highDensity} per km²`);
 }
 

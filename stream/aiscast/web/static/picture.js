@@ -30,7 +30,7 @@ export class Picture {
     this.counts = new Map();
     for (const [key, vessel] of this.vessels) {
       if (this.now_ms - vessel.time_ms > this.outline.limits.gone_ms) this.vessels.delete(key);
-      else this.counts.set(vessel.node, (this.counts.get(vessel.node) ?? 0) + 1);
+      else if (!this.isQuiet(vessel)) this.counts.set(vessel.node, (this.counts.get(vessel.node) ?? 0) + 1);
     }
     for (const [key, forecast] of this.forecasts) {
       if (forecast.expires_ms < this.now_ms) this.forecasts.delete(key);

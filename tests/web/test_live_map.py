@@ -1,0 +1,218 @@
+"""The map's server, without a browser."""
+
+import cmath
+import socket
+from contextlib import ExitStack, closing
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+import orjson
+import polars as pl
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aiscast.errors import UserError
+from aiscast.records import Records
+from aiscast.server import Health, serving
+from aiscast.web import live_map as module
+from aiscast.web import views
+from aiscast.web.from_kafka import parse
+from aiscast.web.inbox import Inbox
+from aiscast.web.live_map import LiveMap
+from aiscast.web.picture import Picture
+from aiscast.web.topics import TOPICS
+from tests.runners.kafka.deployment import wait_until
+from tests.web.made_up import START_MS, baseline_pipeline, fleet, grid_site
+
+SITE, OTHER = grid_site(), grid_site("other")
+
+
+@pytest.fixture(scope="module")
+def minutes():
+    """The records of each of 35 minutes, for 20 vessels."""
+    pipeline = baseline_pipeline(SITE)
+    return [pipeline.process(fleet(20, 60 * minute, 60 * minute + 60)) for minute in range(35)]
+
+
+@pytest.fixture
+def served():
+    live_map = LiveMap([SITE, OTHER])
+    with serving("127.0.0.1", 0, Health(), live_map.attach) as address:
+        yield live_map, address
+
+
+def get(address):
+    with urlopen(address, timeout=60) as response:
+        return orjson.loads(response.read())
+
+
+def status(address, **headers):
+    try:
+        with urlopen(Request(address, headers=headers), timeout=60) as response:
+            return response.status
+    except HTTPError as error:
+        return error.code
+
+
+def publish(live_map, batches):
+    for batch in batches:
+        for records in batch:
+            live_map.publish(records)
+
+
+def newest(batches, topic):
+    frames = [records.frame for batch in batches for records in batch if records.topic == topic]
+    return frames[-1].to_dicts()
+
+
+def picture_of(groups):
+    picture, inbox = Picture(SITE), Inbox()
+    for batches in groups:
+        for batch in batches:
+            for records in batch:
+                inbox.put(records)
+        for frames in inbox.take().values():
+            picture.apply(frames)
+    return picture
+
+
+def test_layers_hold_the_newest_records(served, minutes):
+    live_map, address = served
+    publish(live_map, minutes)
+    points, lines, nodes = (
+        get(f"{address}/{layer}.geojson?site=grid")["features"]
+        for layer in ("vessels", "forecasts", "nodes")
+    )
+    assert {f["properties"]["id"]: f["geometry"]["coordinates"] for f in points} == {
+        record["id"]: [record["lon"], record["lat"]] for record in newest(minutes, "vessels")
+    }
+    assert {f["properties"]["id"]: f["geometry"]["coordinates"] for f in lines} == {
+        record["id"]: list(map(list, zip(record["lon"], record["lat"], strict=True)))
+        for record in newest(minutes, "forecast.trajectory")
+    }
+    measured, forecast = newest(minutes, "density"), newest(minutes, "forecast.flow")
+    for feature, node, now, ahead in zip(nodes, SITE.nodes, measured, forecast, strict=True):
+        assert shapely.geometry.shape(feature["geometry"]) == node.shape
+        assert feature["properties"]["occupancy"] == now["occupancy"]
+        assert feature["properties"]["density_90"] == ahead["density"][5]
+
+
+def test_layers_cover_every_site_unless_one_is_named(served, minutes):
+    live_map, address = served
+    assert get(f"{address}/forecasts.geojson") == {"type": "FeatureCollection", "features": []}
+    publish(live_map, minutes)
+    assert len(get(f"{address}/vessels.geojson")["features"]) == 20
+    assert len(get(f"{address}/nodes.geojson")["features"]) == 2 * len(SITE.nodes)
+    assert get(f"{address}/vessels.geojson?site=other")["features"] == []
+    assert status(f"{address}/vessels.geojson?site=nowhere") == 404
+
+
+@settings(max_examples=8)
+@given(cuts=st.sets(st.integers(1, 34), max_size=4), repeated=st.integers(0, 5))
+def test_the_picture_depends_on_neither_batching_nor_repeats(minutes, cuts, repeated):
+    edges = sorted(cuts)
+    spans = zip([0, *edges], [*edges, None], strict=True)
+    cut = picture_of(minutes[max(0, start - repeated) : end] for start, end in spans)
+    for topic, table in picture_of([minutes]).tables.items():
+        assert (
+            cut.tables[topic].drop("revision").sort("id").equals(table.drop("revision").sort("id"))
+        )
+
+
+def test_vessels_and_forecasts_leave_the_picture_in_time():
+    pipeline = baseline_pipeline(SITE)
+    batches = [pipeline.process(fleet(5, 0, 600))]
+    for until_s, vessels, forecasts in ((840, 5, 5), (1080, 5, 1), (1500, 1, 1)):
+        batches.append(pipeline.process(fleet(1, until_s - 240, until_s)))
+        picture = picture_of([batches])
+        assert (len(picture.vessels()), len(picture.forecasts())) == (vessels, forecasts)
+
+
+def test_earlier_forecasts_are_judged_against_the_newest_report(minutes):
+    picture = picture_of([minutes])
+    earlier = views.vessel_detail(picture, picture.vessels()["track"][0])["earlier"]
+    assert [outcome["lead_ms"] // 60_000 for outcome in earlier] == [4, 9, 14, 19, 24, 29]
+    for outcome in earlier:
+        # Dead reckoning leaves a circle of 5 km along its tangent.
+        turned = complex(0, outcome["lead_ms"] / 1e6)
+        assert outcome["error_m"] == pytest.approx(5000 * abs(cmath.exp(turned) - 1 - turned), 0.05)
+
+
+def test_an_update_holds_only_what_changed(served, minutes):
+    live_map, address = served
+    publish(live_map, minutes)
+    with urlopen(f"{address}/api/updates?site=grid", timeout=60) as stream:
+        messages = (orjson.loads(line[5:]) for line in stream if line.strip())
+        assert len(next(messages)["vessels"]) == 20
+        moved = pl.DataFrame(newest(minutes, "vessels")[:1])
+        moved = moved.with_columns(id=pl.lit("new"), time=pl.lit("2023-11-14T22:50:00Z"))
+        live_map.publish(Records("vessels", "grid", moved))
+        update = next(message for message in messages if "vessels" in message)
+    assert [vessel["time_ms"] for vessel in update["vessels"]] == [START_MS + 35 * 60_000]
+    assert "flow" not in update
+
+
+def test_a_browser_that_reads_nothing_holds_up_nobody_and_is_dropped(served, monkeypatch):
+    monkeypatch.setattr(module, "STALLED_S", 1)
+    live_map, address = served
+    pipeline = baseline_pipeline(SITE)
+    publish(live_map, [pipeline.process(fleet(8000, 0, 120))])  # more than the sockets hold
+    with closing(socket.socket()) as stalled:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        stalled.connect(("127.0.0.1", urlsplit(address).port))
+        stalled.sendall(b"GET /api/updates?site=grid HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        wait_until(lambda: live_map._viewers == 1, "the browser to connect")
+        publish(live_map, [pipeline.process(fleet(8000, 120, 180))])
+        times = {
+            f["properties"]["time"][11:16] for f in get(f"{address}/vessels.geojson")["features"]
+        }
+        assert times == {"22:17"}
+        wait_until(lambda: live_map._viewers == 0, "the browser to be dropped")
+
+
+def test_the_inbox_is_bounded_and_keeps_the_newest():
+    inbox, limit = Inbox(), TOPICS["accuracy"].max_rows
+    for number in range(10 * limit):
+        inbox.put(Records("accuracy", "grid", pl.DataFrame({"id": [number]})))
+    kept = inbox.take()["grid"]["accuracy"]
+    assert len(kept) <= limit
+    assert kept["id"][-1] == 10 * limit - 1
+
+
+def test_viewers_past_the_limit_are_refused(served, monkeypatch):
+    monkeypatch.setattr(module, "MAX_VIEWERS", 2)
+    updates = f"{served[1]}/api/updates?site=grid"
+    with ExitStack() as stack:
+        for _ in range(2):
+            stack.enter_context(urlopen(updates, timeout=60))
+        assert status(updates) == 503
+    wait_until(lambda: status(updates) == 200, "a place to come free")
+
+
+def test_a_foreign_record_on_a_topic_costs_only_itself(minutes):
+    good = [orjson.dumps(record) for record in newest(minutes, "forecast.trajectory")]
+    bad = [
+        b'{"id": "a", "site": "grid", "lon": {"x": 1}}',
+        b'{"id": "b", "site": "grid", "origin": "yesterday"}',
+        good[0].replace(b'"id":"', b'"id":"c').replace(b'"lon":[', b'"lon":[null,'),
+    ]
+    lines = b"\n".join([*good[:7], *bad, *good[7:]]) + b"\n"
+    picture = picture_of([[list(parse("forecast.trajectory", lines))]])
+    assert set(picture.forecasts()["id"]) == {orjson.loads(line)["id"] for line in good}
+
+
+def test_only_known_host_names_are_served(served):
+    address = served[1]
+    assert status(address, Host="localhost:80") == 200
+    assert status(f"{address}/vessels.geojson", Host="elsewhere.invalid") == 403
+    with serving("127.0.0.1", 0, Health(), LiveMap([SITE], hosts=["map.invalid"]).attach) as named:
+        assert status(named, Host="Map.invalid") == 200
+
+
+@pytest.mark.parametrize("tiles", ["osm", "https://tiles.invalid/a.png", "ftp://a/{z}/{x}/{y}"])
+def test_a_bad_tile_address_is_refused(tiles):
+    with pytest.raises(UserError, match="--tiles"):
+        LiveMap([SITE], tiles)
