@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiscast.nmea.messages import POSITION_TYPES, STATIC_TYPES
+from aiscast.nmea.text import Record
 from aiscast.rows import NO_TIME, POSITION, REPORT, SIGNAL, STATIC, Decoded, Rejection, Rows
 
 _RAW = np.dtype((np.void, REPORT.itemsize))
@@ -14,20 +15,22 @@ def take(rows: Rows, chosen: NDArray[np.bool_] | NDArray[np.int64]) -> Rows:
     return rows.view(_RAW)[chosen].view(REPORT)
 
 
-def rejections_of(rows: Rows, reason: str) -> list[Rejection]:
-    """Rejections for rows whose lines are no longer at hand."""
-    rejections = []
-    fields = ["source", "time_ms", "inputs", "mmsi", "lon", "lat"]
-    for source, time_ms, inputs, mmsi, lon, lat in rows[fields].tolist():
-        text = f"MMSI {mmsi}" + (f" at {lon:.5f}, {lat:.5f}" if lon == lon and lat == lat else "")
-        rejections.append(Rejection(reason, source.decode(errors="ignore"), time_ms, text, inputs))
-    return rejections
+def describe(row: Record) -> str:
+    """What a rejection shows of a row whose line is no longer at hand."""
+    place = "" if np.isnan(row["lon"] + row["lat"]) else f" at {row['lon']:.5f}, {row['lat']:.5f}"
+    return f"MMSI {row['mmsi']}{place}"
+
+
+def rejection_of(row: Record, reason: str, text: str) -> Rejection:
+    source = row["source"].decode(errors="ignore")
+    return Rejection(reason, source, int(row["time_ms"]), text, int(row["inputs"]))
 
 
 def reject(decoded: Decoded, chosen: NDArray[np.bool_], reason: str) -> None:
     """Turn the chosen rows into rejections."""
     if chosen.any():
-        decoded.rejections += rejections_of(take(decoded.rows, chosen), reason)
+        rows = take(decoded.rows, chosen)
+        decoded.rejections += [rejection_of(row, reason, describe(row)) for row in rows]
         decoded.rows = take(decoded.rows, ~chosen)
 
 

@@ -1,13 +1,15 @@
 """The decode stage: lines in, a `Decoded` batch out."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aiscast.nmea import scan, verdicts
-from aiscast.nmea.batches import reject, take
+from aiscast.nmea.batches import describe, rejection_of, take
 from aiscast.nmea.clock import UNKNOWN_ORDER
 from aiscast.nmea.fragments import INPUT_CHARS, MAX_PENDING, PENDING
 from aiscast.nmea.framing import LINE
@@ -32,7 +34,7 @@ def excerpt(text: bytes) -> str:
 class Decoder:
     """Decodes one stream of NMEA or JSON lines.
 
-    With `stamped`, each line starts with its arrival and source, as `sources.recording` writes them.
+    With `stamped`, lines start with their arrival and source, as `sources.recording` writes them.
     """
 
     def __init__(
@@ -74,23 +76,28 @@ class Decoder:
         counts = out.counts.tolist()
         rows = out.rows[: counts[scan.ROWS]].view(REPORT)
         local, arrival_ms = out.local[: len(rows)], out.arrival_ms[: len(rows)]
-        decoded = Decoded(
-            rows,
-            self._rejections(out.faults[: counts[scan.FAULTS]]),
-            Counter({name: n for name, n in zip(verdicts.IGNORED, counts, strict=False) if n}),
-        )
+        ignored = Counter({name: n for name, n in zip(verdicts.IGNORED, counts, strict=False) if n})
+        faults = out.faults[: counts[scan.FAULTS]]
+        decoded = Decoded(rows, self._rejections(faults), ignored)
         if len(statics := out.unfinished[: counts[scan.STATICS]]):
             fill_statics(rows, statics["row"], _texts(statics["payload"]))
+        refused: dict[int, tuple[str, str]] = {}  # by row: the reason, and the input
         if len(jsons := out.unfinished[::-1][: counts[scan.JSONS]]):
-            kept = self._json(decoded, lines, jsons, local, arrival_ms)
-            decoded.rows, local, arrival_ms = take(rows, kept), local[kept], arrival_ms[kept]
-        time_ms = decoded.rows["time_ms"]
+            refused = self._json(rows, lines, jsons, local)
+        time_ms = rows["time_ms"]
         self._clock.check(out.offsets_ms[: counts[scan.OFFSETS]])
         self._clock.to_utc(time_ms, local)
         if self._stamped:
             np.copyto(time_ms, arrival_ms, where=time_ms == NO_TIME)
-            reject(decoded, time_ms > arrival_ms + MAX_AHEAD_OF_ARRIVAL_MS, "clock_ahead")
+            for i in np.flatnonzero(time_ms > arrival_ms + MAX_AHEAD_OF_ARRIVAL_MS).tolist():
+                refused.setdefault(i, ("clock_ahead", describe(rows[i])))
+        if refused:
+            self._refuse(decoded, refused, faults["row"].tolist())
         return decoded
+
+    def feed_all(self, chunks: Iterable[bytes]) -> Iterator[Decoded]:
+        yield from map(self.feed, chunks)
+        yield self.feed(b"", last=True)
 
     @staticmethod
     def _output(lines: int) -> scan.Output:
@@ -119,27 +126,28 @@ class Decoder:
         ]
 
     def _json(
-        self,
-        decoded: Decoded,
-        lines: bytes,
-        jsons: Rows,
-        local: NDArray[np.bool_],
-        arrival_ms: NDArray[np.int64],
-    ) -> NDArray[np.bool_]:
-        """Fill the rows that stand for lines of JSON. Gives which of all rows to keep."""
+        self, rows: Rows, lines: bytes, jsons: Rows, local: NDArray[np.bool_]
+    ) -> dict[int, tuple[str, str]]:
+        """Fill the rows that stand for lines of JSON, and give those that stay empty."""
         inner = self._inner = self._inner or Decoder()
         index = jsons["row"]
         texts = [lines[start:end] for start, end in jsons[["start", "end"]].tolist()]
-        rows = take(decoded.rows, index)
-        local[index], reasons = fill_json(rows, texts, lambda s: inner.feed(s, last=True).rows)
-        decoded.rows[index] = rows
-        kept = np.ones(len(decoded.rows), np.bool_)
-        for i, reason in sorted(reasons.items()):
-            kept[index[i]] = False
+        filled = take(rows, index)
+        order = int(self._state["date_order"][0])
+        local[index], reasons = fill_json(filled, texts, order, partial(inner.feed, last=True))
+        rows[index] = filled
+        return {int(index[i]): (reason, excerpt(texts[i])) for i, reason in reasons.items()}
+
+    @staticmethod
+    def _refuse(decoded: Decoded, refused: dict[int, tuple[str, str]], places: list[int]) -> None:
+        """Take rows out. Rejections stay in the order of the lines, however those were cut up."""
+        rejections, kept = decoded.rejections, np.ones(len(decoded.rows), np.bool_)
+        for i, (reason, text) in refused.items():
+            kept[i] = False
             if reason == NOT_AIS:
                 decoded.ignored[reason] += 1
             else:
-                time_ms = int(arrival_ms[index[i]]) if self._stamped else NO_TIME
-                source = excerpt(rows["source"][i]) if self._stamped else self._source
-                decoded.rejections.append(Rejection(reason, source, time_ms, excerpt(texts[i])))
-        return kept
+                rejections.append(rejection_of(decoded.rows[i], reason, text))
+                places.append(i)
+        decoded.rejections = [rejections[i] for i in np.argsort(places, kind="stable")]
+        decoded.rows = take(decoded.rows, kept)

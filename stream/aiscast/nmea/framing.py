@@ -70,7 +70,10 @@ def _check(buf: Bytes, i: int, star: int, end: int) -> int:
 def _tag_block(buf: Bytes, i: int, end: int, line: Record) -> int:
     star = find(buf, i, end, STAR)
     if star < end and _check(buf, i, star, end) != v.GOOD:
-        return v.BAD_CHECKSUM
+        # The Norwegian Coastal Administration puts a group in front and keeps the old checksum.
+        rest = find(buf, i, star, COMMA) + 1
+        if peek(buf, i, end) != _G or _check(buf, rest, star, end) != v.GOOD:
+            return v.BAD_CHECKSUM
     while i < star:
         stop = find(buf, i, star, COMMA)
         code = peek(buf, i, stop) if peek(buf, i + 1, stop) == COLON else 0
@@ -217,8 +220,9 @@ def frame(buf: Bytes, line: Record) -> int:
         name, stop = word(buf, i + 1, end)
         if name == _PGH and stop == i + 5:
             return _gatehouse(buf, i, end, line)
-        known = peek(buf, stop, end) == COMMA or peek(buf, i, end) == DOLLAR
-        return v.OTHER_SENTENCE if stop >= i + 4 and known else v.NOISE
+        named = stop >= i + 4 and (peek(buf, stop, end) == COMMA or peek(buf, i, end) == DOLLAR)
+        sound = stop > i + 1 and _check(buf, i + 1, find(buf, i, end, STAR), end) == v.GOOD
+        return v.OTHER_SENTENCE if named or sound else v.NOISE
 
     line.sentences += 1
     own, stop = _sentence(buf, i, end, line)

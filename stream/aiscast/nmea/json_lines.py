@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aiscast.nmea.batches import fill_numbers
 from aiscast.nmea.clock import read_cells
 from aiscast.nmea.statics import clean_text
-from aiscast.rows import NO_TIME, Rows
+from aiscast.rows import NO_TIME, Decoded, Rows
 
 Json = dict[str, Any]
 NOT_AIS = "other_sentence"
@@ -96,7 +96,7 @@ def _parse(text: bytes) -> Message | str:
 
 
 def fill_json(
-    rows: Rows, lines: list[bytes], decode: Callable[[bytes], Rows]
+    rows: Rows, lines: list[bytes], date_order: int, decode: Callable[[bytes], Decoded]
 ) -> tuple[NDArray[np.bool_], dict[int, str]]:
     """Fill a blank row from each line; `decode` reads the sentences that a line wraps.
 
@@ -110,12 +110,14 @@ def fill_json(
     fill_numbers(rows, dict(zip(_NUMBERS, np.array(numbers).T, strict=True)))
     wrapped = [i for i, text in enumerate(sentences) if text]
     for i in wrapped:
-        if len(found := decode(sentences[i])) == 1:
+        if len(found := decode(sentences[i]).rows) == 1:
             found["source"], found["inputs"] = rows["source"][i], 1
             rows[i] = found[0]
         else:
             reasons[i] = "malformed"
-    rows["time_ms"], local = read_cells(b"".join(times), np.array([len(time) for time in times]))
+    rows["time_ms"], local = read_cells(
+        b"".join(times), np.array([len(time) for time in times]), date_order
+    )
     for i in np.flatnonzero(rows["time_ms"] == NO_TIME).tolist():
         if len(times[i]) > 2:  # a shorter one is the second of the minute
             reasons.setdefault(i, "bad_time")

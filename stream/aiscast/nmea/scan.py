@@ -30,6 +30,7 @@ from aiscast.rows import HEARTBEAT, NO_TIME, REPORT, STATIC, Rows
 FAULT = np.dtype(
     [
         *((name, "i8") for name in ("verdict", "time_ms", "local", "inputs")),
+        ("row", "i8"),  # how many rows came before it
         ("input", "u1", INPUT_CHARS),
         ("source_name", "u1", 32),
     ]
@@ -65,6 +66,7 @@ def _fault(buf: Bytes, line: Record, verdict: int, inputs: int, out: Output) -> 
     fault: Record = out.faults[out.counts[FAULTS]]
     out.counts[FAULTS] += 1
     fault.verdict, fault.inputs, fault.local = verdict, inputs, line.local
+    fault.row = out.counts[ROWS]
     fault.time_ms = line.arrival_ms if line.time_ms == NO_TIME else line.time_ms
     copy_text(buf, line.start, line.end, fault.input)
     copy_text(buf, line.source_start, line.source_end, fault.source_name)
@@ -83,7 +85,7 @@ def expire(state: Rows, pending: Rows, ring: NDArray[np.int64], room: int, out: 
             out.counts[FAULTS] += 1
             fault.verdict, fault.inputs = v.INCOMPLETE_MESSAGE, entry.parts
             fault.time_ms = entry.arrival_ms if entry.time_ms == NO_TIME else entry.time_ms
-            fault.local = entry.local
+            fault.local, fault.row = entry.local, out.counts[ROWS]
             for at in range(INPUT_CHARS):
                 fault.input[at] = entry.input[at]
             for at in range(len(fault.source_name)):

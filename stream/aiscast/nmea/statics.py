@@ -27,6 +27,11 @@ def _decode(payload: bytes) -> bytes:
     return np.array((name, destination, length_m or np.nan), _FIELDS).tobytes()
 
 
+def warm_up() -> None:
+    """Import pyais now, rather than while a live report waits."""
+    _decode(b"5")
+
+
 def fill_statics(rows: Rows, index: NDArray[np.int64], payloads: list[bytes]) -> None:
     values = np.frombuffer(b"".join(map(_decode, payloads)), _FIELDS)
     for name in _FIELDS.names or ():

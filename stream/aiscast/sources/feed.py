@@ -1,30 +1,125 @@
 """Sources, as the commands name them, opened as one feed of decoded batches."""
 
+import sys
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from aiscast.errors import UserError
 from aiscast.rows import Decoded
+from aiscast.sources.ahead import read_ahead
 from aiscast.sources.archive import Archive
 from aiscast.sources.files import files_in
-from aiscast.sources.settings import Settings
+from aiscast.sources.inbox import POLL_S
+from aiscast.sources.live import Live, Source
+from aiscast.sources.pace import paced
+from aiscast.sources.pipe import Content, Pipe, is_pipe
+from aiscast.sources.settings import Settings, note
+from aiscast.sources.urls import open_url
+
+_FIRST_BYTES_WAIT_S = 2
 
 
+@dataclass
 class Feed:
-    live = False
+    """Iterate for batches, which may have no rows. Reading starts with `iter`, in the background.
 
-    def __init__(self, archive: Archive, need_times: bool) -> None:
-        self._archive, self._need_times, self._stopped = archive, need_times, False
+    An archive ends with an END row and can be read again. Live sources give a heartbeat every
+    second, and an END row if they all end.
+    """
 
-    def __iter__(self) -> Iterator[Decoded]:
-        archive = self._archive
-        for decoded in archive.in_time_order() if self._need_times else archive.as_written():
-            if self._stopped:
-                return
-            yield decoded
+    settings: Settings
+    speed: float | None
+    record: Path | None
+    need_times: bool
+    progress: bool
+    _archive: Archive | None = None
+    _live: Live | None = None
+    _pipes: list[Pipe] = field(default_factory=list)
+    _content: Content | None = None  # of a pipe that is the only source
+    _stopped: bool = False
+
+    @property
+    def live(self) -> bool:
+        """A pipe that has brought nothing yet is taken to be live."""
+        return self._archive is None
 
     def stop(self) -> None:
+        """End the iteration soon, with no END row. Safe in a signal handler or another thread."""
         self._stopped = True
+        if self._live:
+            self._live.stop()
+
+    def __iter__(self) -> Iterator[Decoded]:
+        if self._archive:
+            return self._replay(self._archive, self.speed)
+        return self._live.start() if self._live else self._piped(self._pipes[0])
+
+    def flat_out(self) -> Iterator[Decoded]:
+        """A pass over an archive that takes no notice of `speed`."""
+        return self._replay(self._archive, None) if self._archive else iter(self)
+
+    def _is_stopped(self) -> bool:
+        return self._stopped
+
+    def _open(self, sources: list[str]) -> None:
+        urls = [source for source in sources if "://" in source]
+        pipes = {s: Pipe(s) for s in sources if s not in urls and is_pipe(s)}
+        paths = [source for source in sources if source not in urls and source not in pipes]
+        self._pipes = list(pipes.values())
+        if urls and paths:
+            raise UserError(f"{paths[0]} is an archive, which cannot be read with a live feed")
+        if urls:
+            self._open_live([open_url(url) for url in urls])
+        elif paths or len(pipes) > 1:
+            self._open_archive(paths)
+        else:
+            self._open_pipe(self._pipes[0], _FIRST_BYTES_WAIT_S)
+
+    def _open_live(self, sources: list[Source]) -> None:
+        sources += [Source(pipe.label, pipe.read_live) for pipe in self._pipes]
+        if self.speed:
+            raise UserError("--speed paces an archive, and this is a live feed")
+        self._live = Live(sources, self.settings, self.record)
+
+    def _open_archive(self, paths: list[str]) -> None:
+        if self.record:
+            raise UserError("--record keeps a live feed, and this is an archive")
+        files = [file for path in paths for file in files_in(path, Path(path))]
+        for pipe in self._pipes:
+            note(f"reading {pipe.label} to its end, as an archive")
+            files += pipe.files(self._is_stopped)
+        if not files:
+            raise UserError(f"there are no files in {', '.join(paths) or 'the input'}")
+        once = {(file.path.resolve(), file.member): file for file in files}
+        self._archive = Archive(list(once.values()), self.settings)
+
+    def _open_pipe(self, pipe: Pipe, wait_s: float) -> None:
+        self._content = pipe.content(self.settings, self.need_times, wait_s)
+        if self._content is Content.ARCHIVE:
+            self._open_archive([])
+        elif self._content is Content.LIVE:
+            self._open_live([])
+
+    def _piped(self, pipe: Pipe) -> Iterator[Decoded]:
+        while self._content is None and not self._stopped:
+            self._open_pipe(pipe, POLL_S)
+        if self._content is Content.LOG:
+            yield from pipe.read_log(self.settings, self._is_stopped)
+        elif not self._stopped:
+            yield from self
+
+    def _replay(self, archive: Archive, speed: float | None) -> Iterator[Decoded]:
+        read = archive.in_time_order if self.need_times else archive.as_written
+        batches = read_ahead(read, self._is_stopped)
+        if speed:
+            batches = paced(batches, speed, self._is_stopped)
+        if self.progress and sys.stderr.isatty():
+            from aiscast.sources.progress import with_progress
+
+            batches = with_progress(batches, archive)
+        return takewhile(lambda _: not self._stopped, batches)
 
 
 def open_feed(
@@ -39,9 +134,8 @@ def open_feed(
     need_times: bool = True,
     progress: bool = False,
 ) -> Feed:
+    """Without `need_times` or `speed`, archives come as they are written, with no END row."""
     settings = Settings.parse(tz, columns, since, until)
-    for source in sources:
-        if not Path(source).exists():
-            raise UserError(f"{source}: no such file or folder")
-    files = [file for source in sources for file in files_in(str(source), Path(source))]
-    return Feed(Archive(files, settings), need_times)
+    feed = Feed(settings, speed, record, need_times or bool(speed), progress)
+    feed._open(list(dict.fromkeys(map(str, sources))))
+    return feed

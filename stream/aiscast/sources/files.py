@@ -17,7 +17,7 @@ from isal import igzip, isal_zlib
 from aiscast.errors import UserError
 from aiscast.nmea.lines import LineBuffer
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 2 << 20
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -83,16 +83,19 @@ class File:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise UserError(f"cannot read {self.name}: {cause}") from None
 
+    def advance(self, stored: BinaryIO) -> None:
+        self.done = stored.tell() / max(self.size, 1)
+
     def head(self, size: int) -> bytes:
         with self.open() as (stream, _):
             return stream.read(size)
 
-    def chunks(self, size: int = 0) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
         """The content in runs of whole lines."""
         buffer = LineBuffer()
         with self.open() as (stream, stored):
-            while data := stream.read(size or CHUNK_BYTES):
-                self.done = stored.tell() / max(self.size, 1)
+            while data := stream.read(CHUNK_BYTES):
+                self.advance(stored)
                 if lines := buffer.feed(data):
                     yield lines
         if lines := buffer.flush():
@@ -110,6 +113,8 @@ def files_in(name: str, path: Path, named: bool = True) -> Iterator[File]:
             if inner.is_file() and not _hidden(inner.relative_to(path)):
                 yield from files_in(str(inner), inner, named=False)
         return
+    if not path.exists():
+        raise UserError(f"{name}: no such file or folder")
     whole = File(name, path, path.stat().st_size, named=named)
     with whole.open() as (stream, stored):
         zipped = stream is stored and stream.read(4) == ZIP

@@ -9,7 +9,7 @@ from aiscast.rows import Decoded
 from aiscast.sources.files import PARQUET, ZIP, File
 from aiscast.sources.header import find_header
 from aiscast.sources.logs import Log
-from aiscast.sources.recording import MAGIC, check_version
+from aiscast.sources.recording import MAGIC, Recording, join_runs
 from aiscast.sources.settings import Settings, note
 
 HEAD_BYTES = 65_536
@@ -31,8 +31,7 @@ def reader_for(file: File, settings: Settings) -> Reader:
     # Table readers are imported when needed: they bring in libraries that a log has no use for.
     head = file.head(HEAD_BYTES)
     if head.startswith(MAGIC):
-        check_version(file.name, head)
-        return Log(file, settings, recorded=True)
+        return Recording(file, settings, head)
     if head.startswith(PARQUET):
         from aiscast.sources.parquet import Parquet
 
@@ -58,12 +57,13 @@ def reader_for(file: File, settings: Settings) -> Reader:
         return Delimited(file, settings, header)
     if any(AIS_LINE.search(lines) for lines in file.chunks()):
         return Log(file, settings)
-    found = ""
+    message = f"{file.name} holds no AIS: no sentences, and no header with MMSI, time and position"
     if header and header.text.replace("\t", " ").isprintable():
-        found = f". Its columns, if it is a table: {', '.join(header.names)[:300]}; name them with --columns mmsi=NAME,time=NAME,lon=NAME,lat=NAME"
-    raise NoAisError(
-        f"{file.name} holds no AIS: no sentences, and no header with mmsi, time, longitude and latitude{found}"
-    )
+        message += (
+            f". If it is a table, its columns are {', '.join(header.names)[:300]}: name them "
+            "with --columns mmsi=NAME,time=NAME,lon=NAME,lat=NAME"
+        )
+    raise NoAisError(message)
 
 
 def readers_for(files: list[File], settings: Settings) -> list[Reader]:
@@ -80,4 +80,5 @@ def readers_for(files: list[File], settings: Settings) -> list[Reader]:
         raise skipped[0]
     for reason in skipped:
         note(f"skipped: {reason}")
-    return readers
+    recordings = [reader for reader in readers if isinstance(reader, Recording)]
+    return [*(r for r in readers if not isinstance(r, Recording)), *join_runs(recordings)]

@@ -21,6 +21,7 @@ _NEVER = -NO_TIME
 class Stream(NamedTuple):
     start_ms: int  # it is opened no sooner, so a year of daily logs is not open at once
     open: Callable[[], Iterator[Keyed]]
+    end_ms: int = NO_TIME  # roughly, where it is known
 
 
 class _Cursor:

@@ -33,12 +33,13 @@ class Sorter:
         self._held_rows = 0
         self._runs: list[Stream] = []
         self._spill: BinaryIO | None = None
-        self.count = 0
+        self._first_ms, self._last_ms = -NO_TIME, NO_TIME
 
     def add(self, rows: Rows) -> None:
         self._held.append(rows)
         self._held_rows += len(rows)
-        self.count += len(rows)
+        self._first_ms = int(rows["time_ms"].min(initial=self._first_ms))
+        self._last_ms = int(rows["time_ms"].max(initial=self._last_ms))
         if self._held_rows >= RUN_ROWS:
             self._write_run()
 
@@ -63,7 +64,9 @@ class Sorter:
 
     def stream(self) -> Stream:
         """All rows in order. Nothing may be added after this."""
-        return Stream(NO_TIME, lambda: (_keyed(rows) for rows in self._rows()))
+        return Stream(
+            min(self._first_ms, self._last_ms), lambda: map(_keyed, self._rows()), self._last_ms
+        )
 
     def _rows(self) -> Iterator[Rows]:
         if not self._spill:

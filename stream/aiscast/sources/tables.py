@@ -22,7 +22,10 @@ from aiscast.sources.times import ambiguous_dates
 
 _NUMBERS = {
     **{name: name for name in ("mmsi", "lon", "lat", "status", "ship_type", "type")},
-    **{"sog": "sog_kn", "cog": "cog_deg", "heading": "heading_deg", "length": "length_m"},
+    "sog": "sog_kn",
+    "cog": "cog_deg",
+    "heading": "heading_deg",
+    "length": "length_m",
 }
 _ABSENT = ["", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a"]
 _COURSE_WRAP_DEG = 409.6  # a 12-bit course that was read as signed

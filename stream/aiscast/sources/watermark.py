@@ -7,38 +7,44 @@ from aiscast.nmea.text import compiled, helper
 from aiscast.rows import GRACE_MS, MINUTE_MS, NO_TIME
 
 Times = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 AHEAD_MS = 5 * MINUTE_MS
-LOOK_AHEAD = 1000  # lines
-_WITNESSES = 3
-_LATE_SHARE, _LATE_RUN = 0.25, 50
+_LOOK_AHEAD = 10_000  # lines: more than lie between two samples of a log
+_NEARBY, _WITNESSES = 100, 3
+_LATE_SHARE = 0.25
+_SHORT_RUN, _LONG_RUN = 10, 200
 
 
 @helper
 def _is_ahead(time_ms: Times, i: int, mark_ms: int, wrong_ms: int) -> bool:
     """Whether the lines after a leap forward carry on from before it."""
-    after = min(len(time_ms) - i - 1, LOOK_AHEAD)
-    if after < 2 * _WITNESSES and abs(time_ms[i] - wrong_ms) < AHEAD_MS:
+    after = min(len(time_ms) - i - 1, _LOOK_AHEAD)
+    if after < _NEARBY and abs(time_ms[i] - wrong_ms) < AHEAD_MS:
         return True  # too near the end to tell, but this clock was wrong a moment ago
     wanted = min(_WITNESSES, (after + 1) // 2)
     if mark_ms == NO_TIME:  # with no lines before, a few stragglers are not enough
         after = min(after, 20)
         wanted = (after + 2) // 3
-    for at in range(i + 1, i + 1 + after):
-        if mark_ms - GRACE_MS < time_ms[at] < time_ms[i] - AHEAD_MS:
+    for step in range(1, after + 1):
+        if mark_ms - GRACE_MS < time_ms[i + step] < time_ms[i] - AHEAD_MS:
             wanted -= 1
             if wanted == 0:
                 return True
+        elif step > _NEARBY:  # far on, only a run of such lines counts
+            wanted = _NEARBY
     return False
 
 
 @compiled
-def _follow(time_ms: Times, state: Times, marks_ms: Times, ahead: NDArray[np.bool_]) -> None:
+def _follow(time_ms: Times, state: Times, marks_ms: Times, ahead: Flags) -> None:
     mark_ms, wrong_ms = state[0], state[1]
     for i in range(len(marks_ms)):
         ahead[i] = time_ms[i] - AHEAD_MS > mark_ms and _is_ahead(time_ms, i, mark_ms, wrong_ms)
         if ahead[i]:
             wrong_ms = time_ms[i]
+        elif time_ms[i] > wrong_ms - AHEAD_MS:
+            mark_ms, wrong_ms = max(mark_ms, time_ms[i]), NO_TIME
         else:
             mark_ms = max(mark_ms, time_ms[i])
         marks_ms[i] = mark_ms
@@ -49,16 +55,34 @@ class Watermark:
     def __init__(self) -> None:
         self._state = np.full(2, NO_TIME)
 
-    def follow(self, time_ms: Times, next_ms: Times) -> tuple[Times, NDArray[np.bool_]]:
+    def follow(self, time_ms: Times, next_ms: Times) -> tuple[Times, Flags]:
         """The newest sound time at each line, and which lines are far ahead of those around."""
         marks_ms, ahead = np.empty(len(time_ms), np.int64), np.empty(len(time_ms), np.bool_)
-        _follow(np.concatenate([time_ms, next_ms[:LOOK_AHEAD]]), self._state, marks_ms, ahead)
+        _follow(np.concatenate([time_ms, next_ms[:_LOOK_AHEAD]]), self._state, marks_ms, ahead)
         return marks_ms, ahead
 
 
-def in_arrival_order(time_ms: Times) -> bool:
-    """Whether times run forward but for stragglers, so that the log needs no sorting."""
-    marks_ms, _ = Watermark().follow(time_ms, time_ms[:0])
-    late = time_ms < marks_ms - GRACE_MS
-    on_time = np.flatnonzero(np.concatenate([[True], ~late, [True]]))
-    return bool(late.mean() <= _LATE_SHARE and np.diff(on_time).max() <= _LATE_RUN)
+class Disorder:
+    """Tells a log in the order of arrival, stragglers and all, from one in some other order."""
+
+    def __init__(self) -> None:
+        self._lines = self._late = self._run = 0
+
+    def add(self, time_ms: Times, marks_ms: Times, ahead: Flags) -> None:
+        late = time_ms < marks_ms - GRACE_MS
+        in_place = np.flatnonzero(np.concatenate([[True], ~(late | ahead), [True]]))
+        self._lines, self._late = self._lines + len(late), self._late + int(late.sum())
+        self._run = max(self._run, int(np.diff(in_place).max()) - 1)
+
+    @property
+    def long_run(self) -> bool:
+        return self._run > _LONG_RUN
+
+    @property
+    def needs_sorting(self) -> bool:
+        return self.long_run or self._late > _LATE_SHARE * self._lines
+
+    @property
+    def suspect(self) -> bool:
+        """Whether a sample like this calls for a look at every line."""
+        return self._run > _SHORT_RUN or self._late > _LATE_SHARE / 2 * self._lines

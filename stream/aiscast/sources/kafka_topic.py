@@ -1,0 +1,46 @@
+"""A Kafka topic of raw lines that another program fills."""
+
+import asyncio
+
+from aiokafka import AIOKafkaConsumer
+
+from aiscast.errors import UserError
+from aiscast.runners.kafka.connection import Connection, patiently, run
+from aiscast.sources.inbox import POLL_S, Outlet
+
+_CHECK_POLLS = 25
+
+
+def read_topic(broker: str, topic: str, from_start: bool, outlet: Outlet) -> None:
+    """Each record holds whole lines. The client itself reconnects, and carries on where it was."""
+    run(_consume(Connection.from_environment(broker), topic, from_start, outlet))
+
+
+async def _consume(connection: Connection, topic: str, from_start: bool, outlet: Outlet) -> None:
+    await connection.check()
+    options = connection.client_options()
+    # Partitions that are added later are read from their start.
+    async with AIOKafkaConsumer(auto_offset_reset="earliest", **options) as consumer:
+        if topic not in await consumer.topics():
+            raise UserError(f"the Kafka broker at {connection.broker} has no topic {topic!r}")
+        consumer.subscribe([topic])
+        while not consumer.assignment() and not outlet.closed.is_set():
+            await asyncio.sleep(0.01)
+        if not from_start:
+            await patiently(consumer.seek_to_end)
+        outlet.set_connected(True)
+        idle_polls = 0
+        while not outlet.closed.is_set():
+            batches = await consumer.getmany(timeout_ms=int(POLL_S * 1000))
+            for partition, records in batches.items():
+                lines = (record.value.rstrip(b"\r\n") + b"\n" for record in records if record.value)
+                outlet.send(b"".join(lines), str(partition.partition))
+            idle_polls = 0 if batches else idle_polls + 1
+            if idle_polls % _CHECK_POLLS == _CHECK_POLLS - 1:
+                try:
+                    await connection.check()
+                    outlet.set_connected(True)
+                except UserError as error:
+                    outlet.lost(str(error))
+            elif batches:
+                outlet.set_connected(True)

@@ -1,0 +1,45 @@
+"""Replaying an archive at a multiple of real time."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from aiscast.rows import NO_TIME, WINDOW_MS, Decoded, Rejection
+
+_STEP_S, _LONGEST_SLEEP_S = 0.005, 0.1
+
+
+def _by(time_ms: int, rejection: Rejection) -> bool:
+    return rejection.time_ms <= time_ms
+
+
+def paced(
+    batches: Iterable[Decoded], speed: float, stopped: Callable[[], bool]
+) -> Iterator[Decoded]:
+    """Each row comes when it is due. A silence, even of days, takes as long as a window at most."""
+    newest_ms, due_s = NO_TIME, 0.0
+    for decoded in batches:
+        rows = decoded.rows
+        if len(rows) and newest_ms == NO_TIME:
+            newest_ms, due_s = rows["time_ms"][0], time.monotonic()
+        marks_ms = np.maximum.accumulate(np.append(newest_ms, rows["time_ms"]))
+        dues_s = due_s + np.cumsum(np.diff(marks_ms).clip(max=WINDOW_MS)) / (1000 * speed)
+        newest_ms, due_s = marks_ms[-1], dues_s.max(initial=due_s)
+        rejections, ignored, start = decoded.rejections, decoded.ignored, 0
+        while not stopped():
+            end = int(np.searchsorted(dues_s, time.monotonic(), "right"))
+            if end == len(rows):
+                yield Decoded(rows[start:], rejections, ignored)
+                break
+            if end > start:
+                # Rejections keep their order, since their ids count them.
+                due = list(takewhile(partial(_by, marks_ms[end]), rejections))
+                yield Decoded(rows[start:end], due, ignored)
+                rejections, ignored, start = rejections[len(due) :], Counter(), end
+            time.sleep(min(max(dues_s[end] - time.monotonic(), _STEP_S), _LONGEST_SLEEP_S))
+        else:
+            return

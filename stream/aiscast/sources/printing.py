@@ -1,0 +1,56 @@
+"""Vessel reports as the JSON lines that `aiscast decode` prints."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from aiscast import records
+from aiscast.nmea.batches import take
+from aiscast.rows import SIGNAL, STATIC, Decoded, Rows
+
+
+def _frame(rows: Rows) -> pl.DataFrame:
+    def code(field: str) -> pl.Series:
+        return pl.Series(np.ascontiguousarray(rows[field])).replace(-1, None)
+
+    return pl.DataFrame(
+        {
+            "time": records.iso_times(rows["time_ms"]),
+            "mmsi": code("mmsi"),
+            "type": code("type"),
+            "lon": records.rounded(rows["lon"], 7),
+            "lat": records.rounded(rows["lat"], 7),
+            "sog": records.rounded(rows["sog_kn"], 3),
+            "cog": records.rounded(rows["cog_deg"], 3),
+            "heading": records.rounded(rows["heading_deg"], 3),
+            "status": code("status"),
+            "name": records.texts(rows["name"]),
+            "ship_type": code("ship_type"),
+            "length": records.rounded(rows["length_m"], 2),
+            "destination": records.texts(rows["destination"]),
+        }
+    )
+
+
+def print_reports(batches: Iterable[Decoded], out: BinaryIO) -> dict[str, Any]:
+    """Gives what became of each line or archive row."""
+    accepted, ignored, rejected = 0, Counter[str](), Counter[str]()
+    for decoded in batches:
+        rows = decoded.rows
+        ignored += decoded.ignored
+        ignored += Counter(other_message=int(rows["inputs"][rows["kind"] == SIGNAL].sum()))
+        for rejection in decoded.rejections:
+            rejected[rejection.reason] += rejection.inputs
+        if len(rows := take(rows, rows["kind"] <= STATIC)):
+            accepted += int(rows["inputs"].sum())
+            out.write(records.Records("decode", "", _frame(rows)).lines())
+            out.flush()
+    return {
+        "read": accepted + ignored.total() + rejected.total(),
+        "accepted": accepted,
+        "ignored": dict(sorted(ignored.items())),
+        "rejected": dict(sorted(rejected.items())),
+    }
