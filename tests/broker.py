@@ -36,7 +36,9 @@ def missing_tools():
 
 def free_ports(count):
     with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [server.getsockname()[1] for server in servers]
 
 
@@ -98,6 +100,18 @@ class Broker:
             self._process.send_signal(how)
             self._process.wait()
 
+    @contextlib.contextmanager
+    def paused(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
+    @property
+    def running(self):
+        return self._process.poll() is None
+
     def wait(self):
         return self._process.wait()
 
@@ -134,6 +148,7 @@ class Broker:
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.backoff.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             "log.index.size.max.bytes": 1 << 20,
         }
@@ -164,23 +179,27 @@ class Broker:
         }
 
 
-def require_tools():
+@functools.cache  # pytest makes a fixture anew for each module that imports it
+def _shared():
     if missing := missing_tools():
         unavailable(f"a Kafka broker needs {' and '.join(missing)}")
-
-
-@functools.cache  # pytest makes a fixture anew for each module that imports it
-def _shared_address():
-    require_tools()
-    shared = Broker().__enter__()
+    shared = Broker(secure=True).__enter__()
     atexit.register(shared.__exit__)
-    return shared.address
+    return shared
+
+
+@pytest.fixture
+def own_broker():
+    """The Broker that the tests started, for one that stops it or needs its TLS listener."""
+    yield _shared()
+    if not _shared().running:
+        _shared().start()
 
 
 @pytest.fixture(scope="session")
 def broker():
     """The host:port of a broker that all tests share; each should use a prefix of its own."""
-    return os.environ.get("AISCAST_TEST_BROKER") or _shared_address()
+    return os.environ.get("AISCAST_TEST_BROKER") or _shared().address
 
 
 def main():

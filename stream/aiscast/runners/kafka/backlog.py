@@ -1,8 +1,9 @@
 """Routed reports on their way from a feed's thread to the broker."""
 
+import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from aiscast.metrics import kafka as metrics
@@ -10,6 +11,7 @@ from aiscast.records import Records
 from aiscast.rows import Rows
 
 TAKE_BYTES = 4 << 20
+WAIT_S = 1
 _OVERHEAD_BYTES = 500  # of each array or frame
 
 
@@ -28,12 +30,13 @@ class Routed(NamedTuple):
 class Backlog:
     """When it is full, a live feed's oldest reports make room and an archive waits."""
 
-    def __init__(self, limit_bytes: int, live: bool, wake: Callable[[], object]) -> None:
-        self._limit_bytes, self._live, self._wake = limit_bytes, live, wake
+    def __init__(self, limit_bytes: int, live: bool) -> None:
+        self._limit_bytes, self._live = limit_bytes, live
+        self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
         self._waiting: deque[Routed] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
-        self._abandoned = False
+        self._abandoned = self._closed = False
         self.dropped = 0  # inputs
 
     def put(self, routed: Routed) -> None:
@@ -45,9 +48,22 @@ class Backlog:
                     self._changed.wait()
             self._waiting.append(routed)
             self._resize(routed.size_bytes)
-        self._wake()
+        self._loop.call_soon_threadsafe(self._arrived.set)
 
-    def take(self) -> list[Routed]:
+    def close(self) -> None:
+        """Nothing more will be put."""
+        self._closed = True
+        self._loop.call_soon_threadsafe(self._arrived.set)
+
+    async def take(self) -> list[Routed] | None:
+        """What has gathered, which after a short wait may be nothing. None is the end."""
+        self._arrived.clear()
+        if self._closed and not self._waiting:
+            return None
+        if not self._waiting:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(WAIT_S):
+                    await self._arrived.wait()
         taken, size = [], 0
         with self._changed:
             while self._waiting and size < TAKE_BYTES:

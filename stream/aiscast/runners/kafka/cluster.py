@@ -14,7 +14,7 @@ from aiscast.runners.kafka.topics import Namespace, TopicSettings, create_topics
 @dataclass(frozen=True)
 class Cluster:
     namespace: Namespace
-    partitions: int  # of each topic between stages
+    partitions: int  # of each topic but `sites`; a site has the same one in all
     publisher: Publisher
     log: Log
 
@@ -24,7 +24,7 @@ class Cluster:
 
 @asynccontextmanager
 async def open_cluster(namespace: Namespace, settings: TopicSettings) -> AsyncIterator[Cluster]:
-    counts = await create_topics(namespace, settings)
+    partitions = await create_topics(namespace, settings)
     connection = namespace.connection
-    async with publishing(namespace, counts) as publisher, consuming(connection) as consumer:
-        yield Cluster(namespace, counts["decoded"], publisher, Log(connection, consumer))
+    async with publishing(namespace) as publisher, consuming(connection) as consumer:
+        yield Cluster(namespace, partitions, publisher, Log(connection, consumer))

@@ -4,19 +4,23 @@ import asyncio
 import logging
 import os
 import re
+import signal
 import ssl
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.protocol.metadata import MetadataRequest
 
 from aiscast.errors import UserError
 
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-CONNECT_S = 5
+ANSWER_S = 5  # a broker that takes longer counts as away
+DRAIN_S = 25  # the longest that a command which is told to stop waits for the broker
 RETRY_S = 0.25
 T = TypeVar("T")
 _VARIABLE = "AISCAST_KAFKA_"
@@ -66,8 +70,9 @@ class Connection:
         problem = ""
         for host, port, _ in collect_hosts(self.broker):
             try:
-                async with asyncio.timeout(CONNECT_S):
-                    (await create_conn(host, port, **self._security())).close()
+                async with asyncio.timeout(ANSWER_S):
+                    with closing(await create_conn(host, port, **self._security())) as link:
+                        await link.send(MetadataRequest([]))  # which needs a login, if any does
                 return
             except (*OUTAGES, ValueError) as error:
                 problem = self._explain(error)
@@ -91,9 +96,11 @@ class Connection:
         if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
             return f"it does not offer {self.mechanism}; check {_VARIABLE}SASL_MECHANISM"
         if isinstance(error, ssl.SSLCertVerificationError):
-            return f"its certificate is not trusted ({error.verify_message}); see {_VARIABLE}CA_FILE"
+            return (
+                f"its certificate is not trusted ({error.verify_message}); see {_VARIABLE}CA_FILE"
+            )
         if isinstance(error, TimeoutError):
-            return f"no answer in {CONNECT_S} s"
+            return f"no answer in {ANSWER_S} s"
         if isinstance(error, ConnectionRefusedError):
             return "connection refused; is it running?"
         if isinstance(error, errors.KafkaError | ssl.SSLError | ConnectionResetError):
@@ -141,6 +148,19 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
             if is_refusal(error):
                 raise
             await asyncio.sleep(RETRY_S)
+
+
+@contextmanager
+def on_signals(stop: Callable[[], object]) -> Iterator[None]:
+    """Have SIGTERM and Ctrl-C call `stop` in the event loop."""
+    loop, numbers = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+    for number in numbers:
+        loop.add_signal_handler(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            loop.remove_signal_handler(number)
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:

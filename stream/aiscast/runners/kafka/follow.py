@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 
 import orjson
 import polars as pl
@@ -13,7 +12,7 @@ from aiscast.errors import UserError
 from aiscast.metrics import kafka as metrics
 from aiscast.records import JSON_TOPICS, iso_times, texts
 from aiscast.runners.kafka import batches
-from aiscast.runners.kafka.connection import OUTAGES, Connection
+from aiscast.runners.kafka.connection import ANSWER_S, OUTAGES, Connection
 from aiscast.runners.kafka.log import consuming
 from aiscast.runners.kafka.topics import ARROW_TOPICS, Namespace
 
@@ -93,6 +92,7 @@ async def follow(
         ends = await consumer.end_offsets(list(partitions))
         starts = {p: 0 if tail is None else max(0, ends[p] - tail) for p in partitions}
         _assign(consumer, starts)
+        metrics.BROKER_UP.set(1)
         looked_at = time.monotonic()
         while True:
             fetched = {}
@@ -113,9 +113,14 @@ async def follow(
                     await connection.check()
             elif time.monotonic() - looked_at > (DISCOVER_S if starts else 0):
                 looked_at = time.monotonic()
-                with suppress(*OUTAGES):
-                    if new := await _partitions(consumer, wanted) - starts.keys():
-                        _assign(consumer, starts := starts | dict.fromkeys(new, 0))
+                try:
+                    found = await asyncio.wait_for(_partitions(consumer, wanted), ANSWER_S)
+                except OUTAGES:
+                    metrics.BROKER_UP.set(0)
+                    continue
+                metrics.BROKER_UP.set(1)
+                if new := found - starts.keys():
+                    _assign(consumer, starts := starts | dict.fromkeys(new, 0))
 
 
 async def _partitions(consumer: AIOKafkaConsumer, topics: list[str]) -> set[TopicPartition]:

@@ -22,7 +22,11 @@ from aiscast.runners.kafka.topics import INPUTS, Namespace
 
 SESSION_S = 8  # how long a dead worker keeps its partitions; brokers allow no less than 6
 REBALANCE_S = 60
-_PASSING = (errors.UnknownMemberIdError, errors.IllegalGenerationError, errors.RebalanceInProgressError)
+_PASSING = (
+    errors.UnknownMemberIdError,
+    errors.IllegalGenerationError,
+    errors.RebalanceInProgressError,
+)
 
 
 class Member(Protocol):

@@ -1,4 +1,4 @@
-"""One stage for each site of a partition: Kafka records in, parcels out. No I/O happens here."""
+"""One stage for each site of a partition: Kafka records in, an outbox out. No I/O happens here."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from aiscast.metrics import pipeline
 from aiscast.records import Records, build, iso_times
 from aiscast.rows import NO_TIME, Rows, join
 from aiscast.runners.kafka import batches
-from aiscast.runners.kafka.publisher import Parcel, Publisher, decoded_at
+from aiscast.runners.kafka.publisher import Outbox, decoded_at
 from aiscast.runners.kafka.store import Parts, Store, split
 from aiscast.runners.kafka.topics import INPUTS, OUTPUTS
 from aiscast.site.site import Site
@@ -41,11 +41,9 @@ def forget_gauges(stage: str, site: str) -> None:
 
 
 class Hosted:
-    def __init__(
-        self, stage: str, number: int, make: StageMaker, store: Store, publisher: Publisher
-    ) -> None:
+    def __init__(self, stage: str, number: int, make: StageMaker, store: Store) -> None:
         self._stage, self._number = stage, number
-        self._make, self._store, self._publisher = make, store, publisher
+        self._make, self._store = make, store
         self._changed: set[str] = set()
         self.stages: dict[str, Stage] = {}
 
@@ -55,7 +53,7 @@ class Hosted:
             stage.restore(state)
         self.stages[site.name] = stage
 
-    def apply(self, records: list[ConsumerRecord], default_site: str) -> list[Parcel]:
+    def apply(self, records: list[ConsumerRecord], default_site: str) -> Outbox:
         """Each site's records are applied as one batch. One of no loaded site is set aside."""
         shares: dict[str, list[Rows]] = defaultdict(list)
         published = []
@@ -75,17 +73,17 @@ class Hosted:
                     f"{batches.VERSION}; run the same version everywhere"
                 ) from None
 
-        parcels = []
+        outbox = Outbox()
         for site, parts in shares.items():
             output = self.stages[site].process(join(parts))
             self._changed.add(site)
             published += output.records
             if self._stage in OUTPUTS and len(output.rows):
                 place = (OUTPUTS[self._stage], self._number, site)
-                parcels.append(
-                    self._publisher.pack_rows(*place, output.rows, decoded_at(records[0]))
-                )
-        return parcels + [self._publisher.pack_records(self._number, r) for r in published]
+                outbox.add_rows(*place, output.rows, decoded_at(records[0]))
+        for each in published:
+            outbox.add_records(self._number, each)
+        return outbox
 
     def save(self) -> dict[str, Parts]:
         """The state of the sites that changed since the last call."""

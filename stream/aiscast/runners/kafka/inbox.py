@@ -7,7 +7,6 @@ from contextlib import suppress
 from aiokafka import ConsumerRecord
 
 MAX_BYTES = 4 << 20
-TAKE_BYTES = 1 << 20  # about 40,000 rows
 _OVERHEAD_BYTES = 1000
 
 
@@ -44,11 +43,11 @@ class Inbox:
                     await self._arrived.wait()
         return bool(self._records)
 
-    def take(self, offset: int) -> list[ConsumerRecord]:
+    def take(self, offset: int, limit_bytes: int) -> list[ConsumerRecord]:
         """An unbroken run of records from `offset`. Earlier ones are dropped."""
         run: list[ConsumerRecord] = []
         size = 0
-        while self._records and self._records[0].offset <= offset and size < TAKE_BYTES:
+        while self._records and self._records[0].offset <= offset and size < limit_bytes:
             record = self._records.popleft()
             self._bytes -= _weight(record)
             if record.offset == offset:

@@ -25,6 +25,8 @@ from aiscast.runners.kafka.topics import INPUTS, OUTPUTS
 T = TypeVar("T")
 FIRST_CHECKPOINT_S = 1  # so that a worker that keeps being killed still gets somewhere
 CHECKPOINT_S = 5
+BATCH_BYTES = 1 << 20  # about 40,000 rows
+FORECAST_BATCH_BYTES = 1 << 18  # so that a large network too is done with one in seconds
 IDLE_S = 1
 FENCED_S = 3  # long enough for a stalled owner to hear from the group
 
@@ -50,6 +52,7 @@ class Partition:
     def __init__(self, host: Host, stage: str, number: int) -> None:
         self._host, self._stage, self._number = host, stage, number
         self._log = host.cluster.log
+        self._batch_bytes = BATCH_BYTES if stage in OUTPUTS else FORECAST_BATCH_BYTES
         self._labels = (stage, str(number))
         self.source = host.cluster.partition(INPUTS[stage], number)
         self.inbox = Inbox()
@@ -83,9 +86,8 @@ class Partition:
                 forget_gauges(self._stage, site)
 
     async def _own(self) -> None:
-        cluster = self._host.cluster
-        store = Store(cluster, self._stage, self._number)
-        hosted = Hosted(self._stage, self._number, self._host.make_stage, store, cluster.publisher)
+        store = Store(self._host.cluster, self._stage, self._number)
+        hosted = Hosted(self._stage, self._number, self._host.make_stage, store)
         saved = self._offset = await store.take_over() or 0
         await self._check_input()
         await self._load(hosted, self._named_sites())
@@ -112,7 +114,7 @@ class Partition:
     async def _advance(self, hosted: Hosted) -> None:
         end = self._end
         if await self._wait():
-            records = self.inbox.take(self._offset)
+            records = self.inbox.take(self._offset, self._batch_bytes)
             following = self._offset + len(records)
             end = 0 if records else self.inbox.first_offset or 0
         else:
@@ -122,8 +124,8 @@ class Partition:
         if records:
             await self._load(hosted, {site_of(record) for record in records})
             default_site = (self._sites() or list(self._host.registry.partitions))[0]
-            parcels = await self._in_thread(hosted.apply, records, default_site)
-            await self._host.cluster.publisher.send_all(parcels)
+            outbox = await self._in_thread(hosted.apply, records, default_site)
+            await self._host.cluster.publisher.send(outbox)
             if self._stage not in OUTPUTS:
                 for record in records:
                     END_TO_END_SECONDS.observe(max(0, time.time() - decoded_at(record)))
@@ -146,9 +148,8 @@ class Partition:
         if self._offset < (start := await self._log.start(self.source)):
             lost = f"offsets {self._offset} to {start - 1} of {place} were deleted before use"
             if not self._host.skip_lost_input:
-                raise UserError(
-                    f"{lost}; go on without them with --skip-lost-input, and raise --retention-hours"
-                )
+                remedy = "go on without them with --skip-lost-input, and raise --retention-hours"
+                raise UserError(f"{lost}; {remedy}")
             print(f"aiscast: {lost}; going on without them", file=sys.stderr)
             self._offset = start
 

@@ -2,7 +2,8 @@
 
     place/<partitions>/<random>/<site>   the n-th site to be placed gets partition n % partitions
     site/<site>                          its GeoJSON, compressed
-    feed/<site>                          whether it is live, and the newest time replayed
+    live/<site>                          a live feed has fed it
+    replayed/<site>                      the time up to which archives have, in Unix milliseconds
 
 A placing has a key of its own, which compaction keeps, so the log's order settles any race.
 """
@@ -12,23 +13,16 @@ import gzip
 import re
 import uuid
 import zlib
-from typing import NamedTuple
 
 import orjson
 
 from aiscast.errors import UserError
 from aiscast.metrics import kafka as metrics
-from aiscast.rows import NO_TIME
 from aiscast.runners.kafka.cluster import Cluster
 from aiscast.runners.kafka.topics import MAX_SITE_BYTES, SITES
 from aiscast.site.site import Site, parse_site
 
 _PLACE = re.compile(r"([1-9]\d{0,5})/\w+/(.+)", re.DOTALL)
-
-
-class Fed(NamedTuple):
-    live: bool = False
-    newest_ms: int = NO_TIME
 
 
 class Registry:
@@ -38,12 +32,13 @@ class Registry:
         self._reading = asyncio.Lock()
         self.partitions: dict[str, int] = {}
         self.sites: dict[str, Site] = {}
-        self.fed: dict[str, Fed] = {}
+        self.live: set[str] = set()
+        self.replayed_ms: dict[str, int] = {}
 
-    async def refresh(self) -> None:
+    async def refresh(self, end: int | None = None) -> None:
         async with self._reading:
             partition = self._cluster.partition(SITES, 0)
-            async for record in self._cluster.log.records(partition, self._offset):
+            async for record in self._cluster.log.records(partition, self._offset, end):
                 self._offset = record.offset + 1
                 try:
                     self._apply((record.key or b"").decode(), record.value or b"")
@@ -68,13 +63,16 @@ class Registry:
         await self._write(pairs)
         await self.refresh()
 
-    async def note(self, fed: dict[str, Fed]) -> None:
-        await self._write([(f"feed/{name}", orjson.dumps(f._asdict())) for name, f in fed.items()])
-        self.fed |= fed
+    async def note_live(self, names: list[str]) -> None:
+        await self._write([(f"live/{name}", b"true") for name in names])
 
-    async def _write(self, pairs: list[tuple[str, bytes]]) -> None:
-        publisher = self._cluster.publisher
-        await publisher.send(publisher.pack(SITES, 0, ((k.encode(), v) for k, v in pairs)))
+    async def note_replayed(self, names: list[str], until_ms: int) -> int:
+        """Gives the offset of the first note."""
+        end = await self._write([(f"replayed/{name}", b"%d" % until_ms) for name in names])
+        return end - len(names)
+
+    async def _write(self, pairs: list[tuple[str, bytes]]) -> int:
+        return await self._cluster.publisher.write(SITES, 0, ((k.encode(), v) for k, v in pairs))
 
     def _apply(self, key: str, value: bytes) -> None:
         kind, _, name = key.partition("/")
@@ -82,8 +80,9 @@ class Registry:
             self.partitions.setdefault(place[2], len(self.partitions) % int(place[1]))
         elif kind == "site":
             self.sites[name] = parse_site(name, orjson.loads(gzip.decompress(value)))
-        elif kind == "feed":
-            fed = orjson.loads(value)
-            self.fed[name] = Fed(bool(fed["live"]), int(fed["newest_ms"]))
+        elif kind == "live":
+            self.live.add(name)
+        elif kind == "replayed":
+            self.replayed_ms[name] = int(value)
         else:
             raise ValueError(key)

@@ -147,8 +147,7 @@ class Store:
             self._end = record.offset + 1
 
     async def _write(self, pairs: list[tuple[bytes, bytes | None]]) -> int:
-        publisher = self._cluster.publisher
-        return await publisher.send(publisher.pack(self._topic, self._number, pairs))
+        return await self._cluster.publisher.write(self._topic, self._number, pairs)
 
     def _is_ours(self, key: bytes | None) -> bool:
         known = bool(key and key.startswith((b"part/", b"manifest/")))

@@ -27,7 +27,7 @@ RETENTION_HOURS = 7 * 24
 MAX_SITE_BYTES = 7 << 20
 CREATE_S = 60
 
-_BY_SITE = (*ARROW_TOPICS, *CHECKPOINTS.values())  # a site has the same partition in each
+_BY_SITE = TOPICS[:-1]
 _COMPACTED = {
     "cleanup.policy": "compact",
     # A worker reads the whole log when it takes over, so compact early and often.
@@ -73,9 +73,8 @@ class TopicSettings:
         return {"retention.ms": str(round(hours * 3600_000))} if hours else {}
 
 
-async def create_topics(namespace: Namespace, settings: TopicSettings) -> dict[str, int]:
-    """Make the topics, or mend those that a client's look-up made. Gives their partition counts."""
-    await namespace.connection.check()
+async def create_topics(namespace: Namespace, settings: TopicSettings) -> int:
+    """Make the topics, or mend those that a client's look-up made. Gives their partition count."""
     admin = AIOKafkaAdminClient(**namespace.connection.client_options())
     try:
         async with asyncio.timeout(CREATE_S):
@@ -84,22 +83,22 @@ async def create_topics(namespace: Namespace, settings: TopicSettings) -> dict[s
             sizes = [counts.get(name, settings.partitions or PARTITIONS) for name in _BY_SITE]
             wanted = max(*sizes, settings.partitions or 1)
             made = await _create(admin, namespace, settings, set(TOPICS) - set(counts), wanted)
-            counts = await _grow(admin, namespace, wanted)
+            await _grow(admin, namespace, wanted)
             await _configure(admin, namespace, settings, set(TOPICS) - made)
-            return counts
+            return wanted
     except TimeoutError:
         raise UserError(f"the broker did not create the topics within {CREATE_S} s") from None
     finally:
         await admin.close()
 
 
-async def _grow(admin: AIOKafkaAdminClient, namespace: Namespace, wanted: int) -> dict[str, int]:
+async def _grow(admin: AIOKafkaAdminClient, namespace: Namespace, wanted: int) -> None:
     """Wait until the broker lists every topic, with enough partitions."""
     while True:
         counts = await _partition_counts(admin, namespace)
         small = [name for name in _BY_SITE if counts.get(name, wanted) < wanted]
         if len(counts) == len(TOPICS) and not small:
-            return counts
+            return
         for name in small:
             with suppress(errors.InvalidPartitionsError):  # another command was first
                 await admin.create_partitions({namespace.topic(name): NewPartitions(wanted)})

@@ -1,7 +1,6 @@
 """A worker: it runs the partitions that the group gives it, and watches over them."""
 
 import asyncio
-import signal
 import sys
 import time
 from collections.abc import Collection, Coroutine
@@ -13,6 +12,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from aiscast.metrics import kafka as metrics
 from aiscast.runners.kafka.cluster import Cluster, open_cluster
+from aiscast.runners.kafka.connection import ANSWER_S, DRAIN_S, on_signals
 from aiscast.runners.kafka.group import Group
 from aiscast.runners.kafka.hosted import StageMaker, forget_gauges
 from aiscast.runners.kafka.partition import Host, Partition
@@ -22,10 +22,8 @@ from aiscast.server import Health
 from aiscast.site.site import Site
 
 STALL_S = 60
-DRAIN_S = 25
 LEAVE_S = 5
 WATCH_S = 0.5
-ANSWER_S = 5
 
 
 class Worker:
@@ -49,8 +47,7 @@ class Worker:
         self._stopping.set()
 
     async def run(self, namespace: Namespace, settings: TopicSettings) -> None:
-        """Until `stop`, or until something fails that the next owner should not inherit."""
-        await namespace.connection.check()
+        """Until SIGTERM or Ctrl-C, or a failure, which leaves the checkpoints as they were."""
         for site in self._sites:
             for stage in self._stages:  # refuse a broken model before it can disturb the group
                 self._make_stage(stage, site)
@@ -62,12 +59,17 @@ class Worker:
             threads: dict[str, Executor] = {s: ThreadPoolExecutor(1, s) for s in self._stages}
             names = {site.name for site in self._sites}
             self._host = Host(
-                cluster, registry, self._make_stage, threads, names, self._skip_lost_input, group.commit
+                cluster,
+                registry,
+                self._make_stage,
+                threads,
+                names,
+                self._skip_lost_input,
+                group.commit,
             )
             watching = self._spawn(self._watch(cluster, group))
-            try:
+            with on_signals(self.stop):
                 await self._stopping.wait()
-            finally:
                 watching.cancel()
                 await self.release()
                 with suppress(TimeoutError):
@@ -148,12 +150,3 @@ class Worker:
                 await asyncio.sleep(WATCH_S)
         finally:
             joining.cancel()
-
-
-async def serve(worker: Worker, namespace: Namespace, settings: TopicSettings) -> None:
-    """Run the worker as a process's main job, until SIGTERM or Ctrl-C."""
-    # Each thread that handles a record waits this long for a busy stage to let go of the GIL.
-    sys.setswitchinterval(0.001)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, worker.stop)
-    await worker.run(namespace, settings)

@@ -1,0 +1,161 @@
+"""The whole pipeline on Kafka with the default models: throughput, a second worker, and latency.
+
+throughput  `aiscast replay` into workers that are already running, until the topics hold as many
+            records as `aiscast run` wrote. Once for the Seine, and for three ports at once with one
+            worker and with two.
+latency     from writing a sentence to a TCP socket until an independent client has read the
+            forecast made from it. Every vessel is under way and reports every 10 seconds, so each
+            report in the first 10 seconds of a minute is due a forecast.
+"""
+
+import argparse
+import bisect
+import functools
+import math
+import operator
+import socket
+import tempfile
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from aiscast.records import JSON_TOPICS
+from benchmarks.datasets import TRAFFIC
+from tests.broker import Broker
+from tests.runners.kafka.deployment import (
+    Deployment,
+    call,
+    site_options,
+    surveyed,
+    wait_until,
+    write_site,
+)
+from tests.runners.kafka.subscriber import Subscriber
+
+PORTS = ("hudson", "puget", "columbia")
+REPORT_S, SITES, TICK_S = 10, 10, 0.005
+
+
+def throughput(broker, folder, sites, archives, worker_counts):
+    out = Path(tempfile.mkdtemp(dir=folder))
+    started = time.monotonic()
+    call("run", *archives, *site_options(sites), "--out", out, "--port", "0")
+    seconds = time.monotonic() - started
+    read = orjson.loads((out / "summary.json").read_bytes())["read"]
+    due = Counter({path.stem: path.read_bytes().count(b"\n") for path in out.glob("*.jsonl")})
+    print(f"{', '.join(site.stem for site in sites)}: {read:,} reports, {due.total():,} records")
+    print(f"  aiscast run, whole process: {seconds:.1f} s, {read / seconds:,.0f} reports/s")
+    for count in worker_counts:
+        with Deployment(broker, folder, sites) as deployment:
+            workers = [deployment.start("worker").wait_ready() for _ in range(count)]
+            workers[0].wait_ready()
+            started = time.monotonic()
+            deployment.call("replay", *archives)
+            wait_until(lambda: Counter(deployment.counts(JSON_TOPICS)) >= due, "every record")
+            seconds = time.monotonic() - started
+            assert Counter(deployment.counts(JSON_TOPICS)) == due
+        rate = f"{seconds:.1f} s, {read / seconds:,.0f} reports/s"
+        print(f"  Kafka, {count} worker{'s' * (count > 1)}: {rate}", flush=True)
+
+
+def sentence(mmsi, lon, lat, sog_kn, cog_deg):
+    """A position report of type 1."""
+    fields = (
+        *((1, 6), (0, 2), (mmsi, 30), (0, 4), (128, 8), (round(sog_kn * 10), 10), (0, 1)),
+        *((round(lon * 600_000), 28), (round(lat * 600_000), 27), (round(cog_deg * 10), 12)),
+        *((511, 9), (60, 6), (0, 25)),
+    )
+    bits = 0
+    for value, width in fields:
+        bits = bits << width | value & (1 << width) - 1
+    sixes = (bits >> shift & 63 for shift in range(162, -1, -6))
+    body = b"AIVDM,1,1,,A,%s,0" % bytes(six + (48 if six < 40 else 56) for six in sixes)
+    return b"!%s*%02X\r\n" % (body, functools.reduce(operator.xor, body))
+
+
+def transmit(server, rate, sent_s):
+    """Until 12 seconds into the first minute in which every track is confirmed."""
+    random, vessels = np.random.default_rng(0), rate * REPORT_S
+    lon = np.arange(vessels) % SITES + random.uniform(0.1, 0.4, vessels)
+    lat, course = random.uniform(0.1, 0.4, vessels), random.integers(0, 360, vessels)
+    fleet = list(zip(lon.tolist(), lat.tolist(), course.tolist(), strict=True))
+    with server.accept()[0] as feed:
+        feed.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        started, count = time.time(), 0
+        minute_s = math.ceil((started + REPORT_S + 2) / 60) * 60
+        while (now := time.time()) < minute_s + REPORT_S + 2:
+            lines, degrees = [], (now - started) * 10 / 60 / 3600  # at 10 knots
+            for number in range(count, count := int((now - started) * rate)):
+                mmsi, (lon, lat, course) = 200_000_000 + number % vessels, fleet[number % vessels]
+                east, north = (degrees * f(math.radians(course)) for f in (math.sin, math.cos))
+                lines.append(sentence(mmsi, lon + east, lat + north, 10, course))
+                sent_s[mmsi].append(now)
+            feed.sendall(b"".join(lines))
+            time.sleep(TICK_S)
+    return minute_s
+
+
+def latency(broker, folder, rate):
+    sites = [write_site(folder / f"s{n}.geojson", (n, 0, n + 0.5, 0.5)) for n in range(SITES)]
+    sent_s = defaultdict(list)
+    with (
+        Deployment(broker, folder, sites) as deployment,
+        socket.create_server(("127.0.0.1", 0)) as server,
+        Subscriber(broker, deployment.prefix, ["forecast.trajectory"]) as subscriber,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        server.settimeout(60)
+        worker = deployment.start("worker").wait_ready()
+        sending = thread.submit(transmit, server, rate, sent_s)
+        deployment.start("ingest", f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        while not sending.done():
+            subscriber.poll()
+        minute_s = sending.result()
+
+        def origins():
+            return [datetime.fromisoformat(r["origin"]).timestamp() for r in subscriber.records]
+
+        while sum(origin >= minute_s for origin in origins()) < len(sent_s):
+            worker.wait_for(subscriber.poll, "a forecast for every vessel")
+    waits_ms = []
+    for record, origin_s in zip(subscriber.records, origins(), strict=True):
+        if origin_s >= minute_s:
+            times = sent_s[record["mmsi"]]
+            written_s = times[bisect.bisect(times, origin_s + 0.001) - 1]
+            waits_ms.append(1000 * (subscriber.first_seen_s[record["id"]] - written_s))
+    p50, p99, worst = np.percentile(waits_ms, [50, 99, 100])
+    print(
+        f"Socket to subscriber at {rate:,} reports/s, {len(waits_ms):,} forecasts: "
+        f"median {p50:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", choices=("throughput", "latency"))
+    parser.add_argument("--rate", type=int, default=2000, help="Reports a second, for latency.")
+    options = parser.parse_args()
+    with Broker() as broker, tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if options.only != "latency":
+            seine = [*TRAFFIC["seine"].files(options.data), "--tz", TRAFFIC["seine"].tz]
+            site = surveyed(folder / "seine.geojson", *seine)
+            throughput(broker.address, folder, [site], seine, [1])
+            files = {port: TRAFFIC[port].files(options.data)[0] for port in PORTS}
+            sites = [surveyed(folder / f"{port}.geojson", file) for port, file in files.items()]
+            archives = [*files.values(), "--until", "2020-01-01T12:00Z"]
+            throughput(broker.address, folder, sites, archives, [1, 2])
+        if options.only != "throughput":
+            latency(broker.address, folder, options.rate)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""`aiscast ingest`: live feeds into Kafka."""
+
+from typing import Annotated
+
+from typer import Option
+
+from aiscast.cli import kafka_options as kafka
+from aiscast.cli import options
+
+Buffer = Annotated[
+    float,
+    Option("--buffer-mb", min=0.01, help="Input kept while the broker is away; the oldest goes."),
+]
+
+
+def ingest(
+    sources: options.Sources,
+    broker: kafka.Broker,
+    site: options.Sites,
+    prefix: kafka.Prefix = kafka.PREFIX,
+    tz: options.Zone = None,
+    record: options.Record = None,
+    buffer_mb: Buffer = 256,
+    partitions: kafka.Partitions = None,
+    replication: kafka.Replication = None,
+    retention_hours: kafka.Retention = None,
+    host: options.Host = options.LOCALHOST,
+    port: options.Port = None,
+) -> None:
+    """Decode live feeds into Kafka."""
+    from aiscast.runners.kafka.connection import Connection
+    from aiscast.runners.kafka.feeder import feed_kafka
+    from aiscast.runners.kafka.topics import Namespace, TopicSettings
+    from aiscast.site.site import load_sites
+    from aiscast.sources.feed import open_feed
+
+    sites = load_sites(site)
+    namespace = Namespace(Connection.from_environment(broker), prefix)
+    settings = TopicSettings(partitions, replication, retention_hours)
+    feed = open_feed(sources, tz=tz, record=record)
+    feed_kafka(feed, sites, namespace, settings, host, port, buffer_mb)

@@ -1,0 +1,36 @@
+"""`aiscast replay`: archives into Kafka."""
+
+from aiscast.cli import kafka_options as kafka
+from aiscast.cli import options
+
+
+def replay(
+    archives: options.Archives,
+    broker: kafka.Broker,
+    site: options.Sites,
+    prefix: kafka.Prefix = kafka.PREFIX,
+    speed: options.Speed = None,
+    tz: options.Zone = None,
+    columns: options.Columns = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    partitions: kafka.Partitions = None,
+    replication: kafka.Replication = None,
+    retention_hours: kafka.Retention = None,
+    host: options.Host = options.LOCALHOST,
+    port: options.Port = None,
+) -> None:
+    """Send archives into Kafka, and mark their end so that the last windows close."""
+    from aiscast.runners.kafka.connection import Connection
+    from aiscast.runners.kafka.feeder import feed_kafka
+    from aiscast.runners.kafka.topics import Namespace, TopicSettings
+    from aiscast.site.site import load_sites
+    from aiscast.sources.feed import open_feed
+
+    sites = load_sites(site)
+    namespace = Namespace(Connection.from_environment(broker), prefix)
+    settings = TopicSettings(partitions, replication, retention_hours)
+    feed = open_feed(
+        archives, tz=tz, columns=columns, since=since, until=until, speed=speed, progress=True
+    )
+    feed_kafka(feed, sites, namespace, settings, host, port)

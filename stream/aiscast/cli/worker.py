@@ -1,0 +1,66 @@
+"""`aiscast worker`: stages as Faust agents on Kafka."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from aiscast.cli import kafka_options as kafka
+from aiscast.cli import options
+
+
+class StageName(StrEnum):
+    clean = "clean"
+    segment = "segment"
+    aggregate = "aggregate"
+    forecast = "forecast"
+
+
+Stages = Annotated[
+    list[StageName] | None,
+    Argument(metavar="[STAGE]...", help="clean, segment, aggregate or forecast. Default: all."),
+]
+SkipLostInput = Annotated[
+    bool, Option("--skip-lost-input", help="Go on if retention has deleted unread input.")
+]
+
+
+def worker(
+    broker: kafka.Broker,
+    site: options.Sites,
+    stages: Stages = None,
+    prefix: kafka.Prefix = kafka.PREFIX,
+    models: options.Models = None,
+    trajectory_model: options.TrajectoryModel = None,
+    flow_model: options.FlowModel = None,
+    device: options.Device = options.DeviceName.auto,
+    partitions: kafka.Partitions = None,
+    replication: kafka.Replication = None,
+    retention_hours: kafka.Retention = None,
+    skip_lost_input: SkipLostInput = False,
+    host: options.Host = options.LOCALHOST,
+    port: options.Port = None,
+) -> None:
+    """Run stages on Kafka. Start more workers to share the sites."""
+    import sys
+    from functools import partial
+
+    from aiscast.runners.kafka.connection import Connection, run
+    from aiscast.runners.kafka.topics import Namespace, TopicSettings
+    from aiscast.runners.kafka.worker import STALL_S, Worker
+    from aiscast.server import Health, serving
+    from aiscast.site.site import load_sites
+    from aiscast.stages.forecast.choice import ModelChoice
+    from aiscast.stages.pipeline import make_stage
+
+    sites = load_sites(site)
+    namespace = Namespace(Connection.from_environment(broker), prefix)
+    run(namespace.connection.check())
+    choice = ModelChoice(models, trajectory_model, flow_model, device.value)
+    names = [stage.value for stage in StageName if not stages or stage in stages]
+    health = Health(STALL_S)
+    member = Worker(names, sites, partial(make_stage, models=choice), health, skip_lost_input)
+    # Each thread that handles a record waits this long for a busy stage to let go of the GIL.
+    sys.setswitchinterval(0.001)
+    with serving(host, port, health):
+        run(member.run(namespace, TopicSettings(partitions, replication, retention_hours)))

@@ -1,0 +1,19 @@
+import pytest
+
+from aiscast.runners.kafka.connection import Connection
+from aiscast.runners.kafka.topics import Namespace
+from tests.broker import broker, own_broker
+from tests.runners.kafka.deployment import Deployment, harbour_sites
+
+__all__ = ["broker", "own_broker"]
+
+
+@pytest.fixture
+def deployment(broker, tmp_path):
+    with Deployment(broker, tmp_path, harbour_sites(tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def namespace(deployment):
+    return Namespace(Connection(deployment.broker), deployment.prefix)
