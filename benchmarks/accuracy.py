@@ -26,7 +26,7 @@ from aiscast_models.settings import settings_for
 from aiscast_models.trainer import train_model
 from benchmarks.datasets import TRAFFIC
 
-# A row is a model's name, then what `train --set` would be given; "tune" stands for `--tune`.
+# A row is a model's name, what `train --set` would be given, and `--tune` or `--seed=1`.
 _SHORT = "steps=2000"
 _PAPER_FORM = "fstformer projection=false"
 MAIN = ["mgaed", "attscns", "fstformer", _PAPER_FORM]
@@ -38,6 +38,7 @@ BASELINES = [
 ]
 ABLATIONS = [
     f"mgaed {_SHORT}",
+    f"mgaed {_SHORT} --seed=1",
     *(
         f"mgaed {_SHORT},{change}"
         for change in (
@@ -46,7 +47,8 @@ ABLATIONS = [
         )
     ),
     "attscns scn=false",
-    "attscns tune",
+    "attscns --tune",
+    f"{_PAPER_FORM} --seed=1",
     *(
         f"{_PAPER_FORM},{change}"
         for change in (
@@ -60,7 +62,7 @@ _CPU: tables.Column = ("training CPU s", "training_cpu_s", ",.0f")
 COLUMNS = {"trajectory": [*tables.TRAJECTORY, _CPU], "flow": [*tables.FLOW, _CPU]}
 
 
-def measure(name: str, rows: list[str], data: Path, work: Path, seed: int) -> str:
+def measure(name: str, rows: list[str], data: Path, work: Path) -> str:
     traffic, site_file = TRAFFIC[name], work / f"{name}.geojson"
     files, since_ms = traffic.files(data), parse_time(traffic.score_from)
     if not site_file.exists():
@@ -70,16 +72,15 @@ def measure(name: str, rows: list[str], data: Path, work: Path, seed: int) -> st
     earlier: dict[Kind, object] = {}
     entrants = contenders([], [], site)
     for row in rows:
-        model, _, changes = row.partition(" ")
+        model, *words = row.split()
         kind, place = MODELS[model].kind, work / name / row
         if not place.exists():
             print(f"{name}: training {row}", file=sys.stderr)
             if kind not in earlier:
                 every = cases_of(experience, kind)
                 earlier[kind] = splits.where(every, splits.ends_ms(every) <= since_ms)
-            tune = changes == "tune"
-            settings = settings_for(model, changes=[changes] if changes and not tune else [])
-            job = Job(model, settings, "cpu", seed, tune=tune)
+            settings = settings_for(model, changes=[w for w in words if not w.startswith("--")])
+            job = Job(model, settings, "cpu", int("--seed=1" in words), tune="--tune" in words)
             folder.write(place, train_model(job, earlier[kind], name))
         label = f"{row} (tuned)" if row in TUNED else row
         entrants.append(Contender(label, model, folder.read(place / f"{model}.json")))
@@ -100,7 +101,6 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="add baselines, ablations and tuning")
     parser.add_argument("--only", default="", help="train only the rows that hold this text")
     parser.add_argument("--kind", choices=COLUMNS, help="train only models of this kind")
-    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--work", type=Path, help="keep sites and models here, and reuse them")
     args = parser.parse_args()
     torch.set_num_threads(1)
@@ -111,7 +111,7 @@ def main() -> None:
     ]
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.sets:
-            print(measure(name, rows, args.data, args.work or Path(scratch), args.seed), flush=True)
+            print(measure(name, rows, args.data, args.work or Path(scratch)), flush=True)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ def fit(
     number of checks without progress that ends the run.
     """
     settings = job.settings
-    total = settings["epochs"] * math.ceil(cases / settings["batch"])
-    total = min(total, settings["steps"] or total)
+    epoch_steps = math.ceil(cases / settings["batch"])
+    total = min(settings["epochs"] * epoch_steps, settings["steps"] or math.inf)
     capped = settings["steps"] or job.max_seconds
     checks = _MIN_CHECKS if capped else min(settings["epochs"], _MAX_CHECKS)
     optimiser = torch.optim.AdamW(
@@ -45,6 +45,7 @@ def fit(
             return validation_error()
 
     best, best_weights, stale = check(), deepcopy(network.state_dict()), 0
+    first = best
     began, done, checked, reported_s, losses = time.monotonic(), 0.0, 0, 0.0, []
     for step, batch in enumerate(_batches(cases, settings["batch"], job.seed), 1):
         warm_up = min(1.0, step / (1 + total / 50))
@@ -67,7 +68,7 @@ def fit(
         if not due and elapsed_s - reported_s < _QUIET_S:
             continue
         line = (
-            f"{done:4.0%}  step {step}  epoch {step * len(batch) / cases:.1f}  "
+            f"{done:4.0%}  step {step}  epoch {step / epoch_steps:.1f}  "
             f"{timedelta(seconds=round(elapsed_s / done - elapsed_s))} left  "
             f"loss {sum(losses) / len(losses):.4g}"
         )
@@ -84,6 +85,8 @@ def fit(
         if stale >= settings["patience"]:
             job.report(f"stopped early: no progress on validation in {stale} checks")
             break
+    if best == first:
+        job.report(f"the weights it began with did best on validation ({best:.4g}), and are kept")
     network.load_state_dict(best_weights)
     network.eval()
     return best

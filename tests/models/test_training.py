@@ -31,7 +31,8 @@ def test_training_stops_early_and_keeps_the_best_weights():
     weight, lines = fit_line(0.5)
     assert weight == pytest.approx(0.5, abs=0.03)
     assert "stopped early" in lines[-1] and len(lines) < 30
-    assert fit_line(0)[0] == 0
+    weight, lines = fit_line(0)
+    assert weight == 0 and "began with did best" in lines[-1]
 
 
 def test_a_spent_time_budget_ends_training():

@@ -21,7 +21,7 @@ from aiscast_models.training import fit
 DEFAULT: Settings = {
     "width": 32, "layers": 2, "projection": False,
     "weibull": False, "clip": False, "smooth": False, "loss": "mae", "sigma": 2**0.5 / 2,
-    "epochs": 40, "steps": 800, "batch": 8, "learning_rate": 0.002, "patience": 8,
+    "epochs": 12, "steps": 3000, "batch": 8, "learning_rate": 0.002, "patience": 8,
 }  # fmt: skip
 PAPER: Settings = {  # FSTformer §4.3
     "width": 64, "layers": 3, "projection": False, "clip": True, "smooth": True,

@@ -36,18 +36,24 @@ class Kalman:
         state = np.zeros((len(history), self.size, 2))  # both axes share one covariance
         state[:, 0], state[:, 1] = fixes[:, 0], velocity_m_s(history[:, 0]) * STEP_S
         covariance = np.tile(np.diag(_START_SIGMA[: self.size] ** 2), (len(history), 1, 1))
+        surprise = np.ones(len(history))  # squared innovations, in units of their variance
         for step in range(1, _HISTORY):
             begun = known[:, step - 1]
             mean, spread = self._advance(state[begun], covariance[begun])
-            gain = spread[:, :, :1] / (spread[:, :1, :1] + _FIX_M**2)
-            state[begun] = mean + gain * (fixes[begun, step, None] - mean[:, :1])
+            innovation = fixes[begun, step, None] - mean[:, :1]
+            variance = spread[:, :1, :1] + _FIX_M**2
+            gain = spread[:, :, :1] / variance
+            surprise[begun] += (innovation**2 / variance).mean((1, 2))
+            state[begun] = mean + gain * innovation
             covariance[begun] = spread - gain * spread[:, :1]
         offsets, variances = [], []
         for _ in range(STEPS):
             state, covariance = self._advance(state, covariance)
             offsets.append(state[:, 0])
             variances.append(covariance[:, 0, 0])
-        radius_m = RADIUS90_SIGMAS * np.sqrt(np.stack(variances, 1))
+        # The noise is scaled to each vessel: a ferry manoeuvres far more than a barge.
+        scale = surprise / known.sum(1)
+        radius_m = RADIUS90_SIGMAS * np.sqrt(np.stack(variances, 1) * scale[:, None])
         return TrajectoryForecast(np.stack(offsets, 1), radius_m)
 
     def _advance(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
