@@ -77,8 +77,7 @@ def measure(name: str, rows: list[str], data: Path, work: Path) -> str:
         if not place.exists():
             print(f"{name}: training {row}", file=sys.stderr)
             if kind not in earlier:
-                every = cases_of(experience, kind)
-                earlier[kind] = splits.where(every, splits.ends_ms(every) <= since_ms)
+                earlier[kind] = splits.before(cases_of(experience, kind), since_ms)
             settings = settings_for(model, changes=[w for w in words if not w.startswith("--")])
             job = Job(model, settings, "cpu", int("--seed=1" in words), tune="--tune" in words)
             folder.write(place, train_model(job, earlier[kind], name))

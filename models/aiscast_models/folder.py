@@ -19,6 +19,12 @@ FORMAT_VERSION = 1
 Settings = dict[str, Any]  # each a bool, int, float or str
 Tensors = dict[str, NDArray[Any]]
 
+# Twice the papers' sizes or more. Far beyond them a network fills the memory before it can fail.
+_LARGEST = {
+    "hidden": 1024, "width": 256, "layers": 6, "blocks": 8, "experts": 16, "batch": 4096,
+    "nodes": 1000, "candidates": 1000, "members": 50, "nines": 15,
+}  # fmt: skip
+
 
 @dataclass
 class Saved:
@@ -30,6 +36,13 @@ class Saved:
 
     def __str__(self) -> str:
         return f"{self.name} in {self.path.parent}" if self.path else self.name
+
+
+def check_sizes(settings: Settings, owner: object) -> Settings:
+    for key, largest in _LARGEST.items():
+        if settings.get(key, 0) > largest:
+            raise UserError(f"{key} of {owner} may be at most {largest}, not {settings[key]}")
+    return settings
 
 
 def cards(folder: Path, names: Iterable[str]) -> list[Path]:
@@ -65,7 +78,8 @@ def read(card: Path) -> Saved:
         if sha256(content).hexdigest() != about["sha256"]:
             raise UserError(f"{weights} is damaged, or not the file that {card.name} describes")
         tensors = safetensors.numpy.load(content)
-        return Saved(card.stem, dict(about["settings"]), tensors, dict(about["about"]), card)
+        settings = check_sizes(dict(about["settings"]), card)
+        return Saved(card.stem, settings, tensors, dict(about["about"]), card)
     except OSError as error:
         raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
     except KeyError as error:

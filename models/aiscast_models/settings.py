@@ -6,11 +6,11 @@ from typing import Any
 
 from aiscast_models import registry
 from aiscast_models.errors import UserError
-from aiscast_models.folder import Settings
+from aiscast_models.folder import Settings, check_sizes
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
-_MAY_BE_ZERO = ("steps", "weight_decay", "dropout", "tolerance")
+_MAY_BE_ZERO = ("steps", "weight_decay", "tolerance")
 _MAX_VALUE = 10**9
 
 
@@ -32,7 +32,7 @@ def settings_for(name: str, preset: str = "default", changes: Iterable[str] = ()
     for key, choices in getattr(module, "CHOICES", {}).items():
         if settings[key] not in choices:
             raise UserError(f"{key} of {name} must be {' or '.join(map(str, choices)).lower()}")
-    return settings
+    return check_sizes(settings, name)
 
 
 def _parse(key: str, text: str, default: Any) -> Any:

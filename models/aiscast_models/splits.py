@@ -28,13 +28,20 @@ def ends_ms(cases: Cases) -> NDArray[np.int64]:
     return origins_ms(cases) + trajectory.STEPS * trajectory.STEP_S * 1000
 
 
-def where(cases: Cases, chosen: NDArray[np.bool_]) -> Cases:
+def where(cases: Cases, chosen: NDArray[np.bool_], most: int = MAX_CASES) -> Cases:
     """The chosen cases that can be scored: a flow case needs its last window and one to come."""
     if isinstance(cases, flow.FlowCases):
         chosen = chosen & np.isfinite(cases.inputs.history[:, -1]).any(1)
         chosen &= np.isfinite(cases.future).any((1, 2))
     index = np.flatnonzero(chosen)
-    return cases.select(index[:: 1 + len(index) // MAX_CASES])
+    if len(index) > most:
+        index = index[np.linspace(0, len(index) - 1, most).astype(int)]
+    return cases if len(index) == len(cases) else cases.select(index)
+
+
+def before(cases: Cases, time_ms: int) -> Cases:
+    """The cases that are wholly known by then."""
+    return where(cases, ends_ms(cases) <= time_ms)
 
 
 def split(cases: Cases) -> tuple[Cases, Cases]:
@@ -45,7 +52,7 @@ def split(cases: Cases) -> tuple[Cases, Cases]:
     held = max(least_held, round(len(cases) * VALIDATION_SHARE))
     if len(cases) > held:
         cut_ms = origins_ms(cases)[-held]
-        training = where(cases, ends_ms(cases) <= cut_ms)
+        training = before(cases, cut_ms)
         if len(training) >= least:
             return training, where(cases, origins_ms(cases) >= cut_ms)
     need = (
@@ -54,7 +61,7 @@ def split(cases: Cases) -> tuple[Cases, Cases]:
         else f"{least} cases that end before the last {least_held} begin "
         "(a case is a minute of a moving vessel whose next 30 minutes are known)"
     )
-    raise UserError(f"too little to train on: {len(cases)} cases in the site; it takes {need}")
+    raise UserError(f"too little to train on: {len(cases)} cases in the period; it takes {need}")
 
 
 def iso(time_ms: int) -> str:

@@ -59,6 +59,7 @@ def test_an_earlier_model_is_kept(tmp_path):
         ("mlp.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "version 2"),
         ("mlp.json", lambda data: data.replace(b'"hidden": 16', b'"hidden": 9'), "do not fit"),
         ("mlp.json", lambda data: data.replace(b'"relative"', b'"other"'), "do not fit"),
+        ("mlp.json", lambda data: data.replace(b'"hidden": 16', b'"hidden": 9999'), "at most"),
         ("mlp.json", None, "cannot read"),
         ("mlp.safetensors", None, "cannot read"),
         ("mlp.safetensors", lambda data: data[:-4] + b"oops", "is damaged"),
@@ -121,7 +122,10 @@ def test_presets_have_the_published_sizes_and_settings_override_them():
 
 @pytest.mark.parametrize(
     "change",
-    ["hidden", "hidden=0", "hidden=1.5", "learning_rate=nan", "attention=2", "loss=l1", "depth=1"],
+    [
+        *("hidden", "hidden=0", "hidden=1.5", "hidden=20000"),
+        *("learning_rate=nan", "attention=2", "loss=l1", "depth=1"),
+    ],
 )
 def test_bad_settings_are_refused(change):
     with pytest.raises(UserError, match=change.split("=")[0]):

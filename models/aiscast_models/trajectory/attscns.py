@@ -167,14 +167,13 @@ def train(job: Job, training: TrajectoryCases, validation: TrajectoryCases) -> T
         pretraining = replace(stage, settings=job.settings | _ENCODING)
         supervised.train_network(encoder, pretraining, training, validation)
 
-    def encoded(history: Floats, known: np.ndarray) -> np.ndarray:
-        return in_batches(encoder.encode, [frame.inputs(history, known, True)], device, _BATCH)[0]
+    def encoded(cases: TrajectoryCases, seed: int | None = None) -> np.ndarray:
+        inputs = supervised.inputs_of(cases, frame, job.settings | _ENCODING, seed)
+        return in_batches(encoder.encode, [inputs], device, _BATCH)[0]
 
-    steps = job.settings["history"]
-    inputs = encoded(*supervised.with_young_tracks(training.tracks, steps, job.seed))
-    features = to_tensor(inputs, device)
+    features = to_tensor(encoded(training, job.seed), device)
     targets = to_tensor(frame.targets(training, relative=True), device).flatten(1)
-    held_out, truth_m = encoded(*validation.tracks.history(steps)), true_offsets_m(validation)
+    held_out, truth_m = encoded(validation), true_offsets_m(validation)
 
     def validated(ensemble: Ensemble) -> tuple[Floats, Floats]:
         found = Distribution.of(in_batches(ensemble, [held_out], device, _BATCH), frame)

@@ -13,12 +13,16 @@ RADIUS90_SIGMAS = math.sqrt(2 * math.log(10))  # of a round Gaussian
 TURN_DEG = 30
 
 _STILL_M = 30  # a minute's run that is too short to have a course
-_CHUNK = 8192
+_CHUNK = 4096
+
+
+def chunks(cases: TrajectoryCases) -> list[NDArray[np.intp]]:
+    """Row numbers, in parts that keep the working memory small."""
+    return np.array_split(np.arange(len(cases)), 1 + len(cases) // _CHUNK)
 
 
 def forecast_cases(model: TrajectoryModel, cases: TrajectoryCases) -> TrajectoryForecast:
-    chunks = np.array_split(np.arange(len(cases)), 1 + len(cases) // _CHUNK)
-    parts = [model.predict(cases.tracks.select(chunk)) for chunk in chunks]
+    parts = [model.predict(cases.tracks.select(rows)) for rows in chunks(cases)]
     return TrajectoryForecast(
         np.concatenate([part.offset_m for part in parts]),
         np.concatenate([part.radius90_m for part in parts]),
@@ -35,10 +39,14 @@ def haversine_m(a: Floats, b: Floats) -> Floats:
 def turning(cases: TrajectoryCases) -> NDArray[np.bool_]:
     """Whether the true course ever leaves the course at the origin by more than `TURN_DEG`."""
     latest = cases.tracks.history(1)[0]
-    path = np.concatenate([latest, cases.future], 1)
-    steps_m = offset_m(path[:, :-1], path[:, 1:])
-    change = wrap(np.degrees(np.arctan2(steps_m[..., 0], steps_m[..., 1])) - latest[..., 3])
-    return ((np.abs(change) > TURN_DEG) & (np.linalg.norm(steps_m, axis=-1) > _STILL_M)).any(1)
+    return _turning(offset_m(latest, cases.future), latest[..., 3])
+
+
+def _turning(path_m: Floats, cog_deg: Floats) -> NDArray[np.bool_]:
+    east_m, north_m = np.moveaxis(np.diff(path_m, axis=1, prepend=0), -1, 0)
+    run_m, course = np.sqrt(east_m**2 + north_m**2), np.radians(cog_deg)
+    ahead_m = east_m * np.sin(course) + north_m * np.cos(course)
+    return ((ahead_m < run_m * math.cos(math.radians(TURN_DEG))) & (run_m > _STILL_M)).any(1)
 
 
 def gaussian_scores(miss_m: Floats, sigma_m: Floats) -> dict[str, float]:
@@ -61,7 +69,7 @@ def score(forecast: TrajectoryForecast, cases: TrajectoryCases) -> dict[str, Any
     share = miss_deg / np.maximum(np.abs(truth), 1e-3)  # the equator and Greenwich are zero
     true_m = offset_m(latest, truth)
     miss_m, size_m = forecast.offset_m - true_m, (np.abs(true_m) + np.abs(forecast.offset_m)) / 2
-    inside, turns = distance_m <= forecast.radius90_m, turning(cases)
+    inside, turns = distance_m <= forecast.radius90_m, _turning(true_m, latest[..., 3])
     variation = ((true_m - true_m.mean(0)) ** 2).sum()
     return {
         "error": float(distance_m.mean()),

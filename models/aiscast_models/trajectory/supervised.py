@@ -9,8 +9,15 @@ from aiscast_models.geo import Floats
 from aiscast_models.inference import choose_device, in_batches, restore, to_tensor, weights_of
 from aiscast_models.job import Job
 from aiscast_models.training import fit
-from aiscast_models.trajectory.frame import Frame, radius_factor, speed_scale, true_offsets_m
+from aiscast_models.trajectory.frame import (
+    Frame,
+    feature_count,
+    radius_factor,
+    speed_scale,
+    true_offsets_m,
+)
 from aiscast_models.trajectory.interface import Tracks, TrajectoryCases, TrajectoryForecast
+from aiscast_models.trajectory.metrics import chunks
 
 DEFAULT: Settings = {
     "history": 10,
@@ -60,11 +67,10 @@ class NetworkModel:
 def train_network(
     network: nn.Module, job: Job, training: TrajectoryCases, validation: TrajectoryCases
 ) -> Tensors:
-    steps, relative = job.settings["history"], job.settings["relative"]
+    relative = job.settings["relative"]
     device, frame = choose_device(job.device), Frame.fit(training)
     network.to(device)
-    inputs = frame.inputs(*with_young_tracks(training.tracks, steps, job.seed), relative)
-    features = to_tensor(inputs, device)
+    features = to_tensor(inputs_of(training, frame, job.settings, job.seed), device)
     targets = to_tensor(frame.targets(training, relative), device)
     # Metres per unit of the target, over the typical distance run: the loss stays near 1.
     origin = frame.low[None]
@@ -77,23 +83,34 @@ def train_network(
             return miss.square().mean()
         return torch.linalg.vector_norm(miss * weight, dim=-1).mean()
 
-    history, known = validation.tracks.history(steps)
-    held_out, truth_m = frame.inputs(history, known, relative), true_offsets_m(validation)
+    latest = validation.tracks.history(1)[0][:, -1]
+    held_out, truth_m = inputs_of(validation, frame, job.settings), true_offsets_m(validation)
 
     def miss_m(every: int) -> Floats:
         (outputs,) = in_batches(network, [held_out[::every]], device, _BATCH)
-        return frame.offsets_m(history[::every, -1], outputs, relative) - truth_m[::every]
+        return frame.offsets_m(latest[::every], outputs, relative) - truth_m[::every]
 
     every = 1 + len(validation) // 4000  # neighbouring cases are near copies
     fit(network, loss_of, len(training), lambda: np.linalg.norm(miss_m(every), axis=-1).mean(), job)
-    factor = radius_factor(miss_m(1), speed_scale(history[:, -1]))
+    factor = radius_factor(miss_m(1), speed_scale(latest))
     return weights_of(network) | frame.tensors() | {"radius_factor": factor}
 
 
-def with_young_tracks(tracks: Tracks, steps: int, seed: int) -> tuple[Floats, np.ndarray]:
-    """Histories, one in twenty cut short: a new track is forecast from its second fix on."""
-    history, known = tracks.history(steps)
-    random = np.random.default_rng(seed)
-    first = random.integers(steps, size=(len(known), 1)) * (random.random((len(known), 1)) < 0.05)
-    index = np.maximum(np.arange(steps), first)
-    return np.take_along_axis(history, index[..., None], 1), known & (np.arange(steps) >= first)
+def inputs_of(
+    cases: TrajectoryCases, frame: Frame, settings: Settings, seed: int | None = None
+) -> Floats:
+    """[n, history, feature]. With a seed, one history in twenty is cut short, since a new track
+    is forecast from its second fix on."""
+    steps, first = settings["history"], np.zeros((len(cases), 1), int)
+    if seed is not None:
+        random = np.random.default_rng(seed)
+        first = random.integers(steps, size=first.shape) * (random.random(first.shape) < 0.05)
+    inputs = np.empty((len(cases), steps, feature_count(settings)), np.float32)
+    for rows in chunks(cases):
+        history, known = cases.tracks.select(rows).history(steps)
+        history = np.take_along_axis(
+            history, np.maximum(np.arange(steps), first[rows])[..., None], 1
+        )
+        known = known & (np.arange(steps) >= first[rows])
+        inputs[rows] = frame.inputs(history, known, settings["relative"])
+    return inputs

@@ -23,6 +23,7 @@ from aiscast_models.trajectory.metrics import turning
 
 FORMAT_VERSION = 1
 SCORED_SHARE = 0.2
+MAX_SCORED = 100_000
 
 _PLOTTED_TRACKS = 6
 
@@ -119,8 +120,8 @@ def compare(
 
     outcomes = {}
     for kind, every in cases.items():
-        if len(scored := splits.where(every, splits.origins_ms(every) >= since_ms)):
-            earlier = splits.where(every, splits.ends_ms(every) <= since_ms)
+        if len(scored := splits.where(every, splits.origins_ms(every) >= since_ms, MAX_SCORED)):
+            earlier = splits.before(every, since_ms)
             own = [entrant for entrant in entrants if MODELS[entrant.name].kind == kind]
             outcomes[kind] = _outcome(kind, own, earlier, scored, site, job)
     arrivals = experience.arrival_scores(since_ms) if site.zones else None
@@ -148,13 +149,14 @@ def _outcome(
     for entrant in entrants:
         name, saved = entrant.name, entrant.saved
         if MODELS[name].site_bound and not saved:
-            job.report(f"Training {name} on {job.device}")
+            job.report(f"Training {name} on {job.device}, from what precedes the scored period")
             saved = train_model(
                 replace(job, name=name, settings=settings_for(name)), earlier, site.name
             )
         if saved and MODELS[name].site_bound and kind == "trajectory":
             check_area(saved, box_around(scored.future[:, 0]))
         model = model_for(scored, name, saved, job.device)
+        job.report(f"Scoring {entrant.label} on {len(scored):,} cases")
         forecast, scores = score(model, scored)
         if hasattr(model, "distribution"):
             sample = model.distribution(scored.tracks.select(np.arange(len(scored))[::10]))
