@@ -116,13 +116,13 @@ def _suffix(buf: Bytes, i: int, end: int, hour: int) -> tuple[int, bool, int]:
         mark = peek(buf, at, end)
         if is_letter(mark):
             name, stop = word(buf, at, end)
-            if name == _AM or name == _PM:
+            if name in (_AM, _PM):
                 shift_ms += (hour % 12 + 12 * (name == _PM) - hour) * 60 * MINUTE_MS
-            elif name == _Z or name == _UTC or name == _GMT:
+            elif name in (_Z, _UTC, _GMT):
                 local = False
             else:
                 break
-        elif (mark == PLUS or mark == DASH) and not offset_seen:
+        elif mark in (PLUS, DASH) and not offset_seen:
             value, stop = number(buf, at + 1, end)
             if stop - at == 5:
                 hours, minutes = value // 100, value % 100
@@ -164,7 +164,7 @@ def read_time(buf: Bytes, i: int, end: int, order: int) -> tuple[int, bool, int]
     mark, second = peek(buf, stop, end), 0
     if stop - i == 6:
         hour, minute, second = hour // 10_000, hour // 100 % 100, hour % 100
-    elif stop > i and (mark == COLON or mark == DOT) and is_digit(peek(buf, stop + 1, end)):
+    elif stop > i and mark in (COLON, DOT) and is_digit(peek(buf, stop + 1, end)):
         minute, stop = number(buf, stop + 1, end)
         if peek(buf, stop, end) == mark:
             second, stop = number(buf, stop + 1, end)

@@ -20,6 +20,7 @@ from aiscast.nmea.zone import LocalClock
 from aiscast.rows import MINUTE_MS, NO_TIME, REPORT, Decoded, Rejection, Rows, blank_reports
 
 MAX_AHEAD_OF_ARRIVAL_MS = MINUTE_MS
+_MAX_BATCH_LINES, _PROBE_STEP = 100_000, 101
 
 
 def _texts(field: Bytes) -> list[bytes]:
@@ -96,7 +97,15 @@ class Decoder:
         return decoded
 
     def feed_all(self, chunks: Iterable[bytes]) -> Iterator[Decoded]:
-        yield from map(self.feed, chunks)
+        """Decode a whole stream. A chunk of very short lines gives several batches."""
+        for lines in chunks:
+            probe = lines[::_PROBE_STEP]
+            if probe.count(b"\n") + probe.count(b"\r") < _MAX_BATCH_LINES // _PROBE_STEP:
+                yield self.feed(lines)
+                continue
+            each = lines.splitlines(keepends=True)
+            for start in range(0, len(each), _MAX_BATCH_LINES):
+                yield self.feed(b"".join(each[start : start + _MAX_BATCH_LINES]))
         yield self.feed(b"", last=True)
 
     @staticmethod

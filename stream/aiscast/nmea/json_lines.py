@@ -41,8 +41,11 @@ class Message(NamedTuple):
 
 def _number(message: Json, keys: tuple[str, ...]) -> float:
     for key in keys:
-        if type(value := message.get(key)) in (int, float):
-            return float(value)  # type: ignore[arg-type]
+        if (value := message.get(key)) is not None:
+            try:
+                return float(value)
+            except (ValueError, TypeError):
+                pass
     return np.nan
 
 
@@ -50,7 +53,7 @@ def _flatten_aisstream(line: Json) -> Json:
     meta = line["MetaData"]
     body = next(iter(line["Message"].values()))
     if "ReportA" in body:
-        body = body | body["ReportB" if body["PartNumber"] else "ReportA"]
+        body = body | body["ReportB" if body["PartNumber"] in (True, "true") else "ReportA"]
     size = body.get("Dimension") or {}
     return body | {
         "time_utc": meta.get("time_utc"),
@@ -81,7 +84,7 @@ def _parse(text: bytes) -> Message | str:
         return "malformed"
     values = {field: _number(message, keys) for field, keys in _NUMBERS.items()}
     if np.isnan(values["mmsi"]) and not sentences:
-        return "bad_mmsi" if "mmsi" in message else NOT_AIS
+        return "bad_mmsi" if message.keys() & _NUMBERS["mmsi"] else NOT_AIS
     if np.isnan(values["length_m"]):
         values["length_m"] = _number(message, ("to_bow",)) + _number(message, ("to_stern",))
     if message.get("scaled") is False:

@@ -1,7 +1,7 @@
 """Compiled helpers that read bytes. Every function looks at `buf[i:end]` and no further."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
@@ -15,15 +15,19 @@ TAB, LF, CR, SPACE, BANG, QUOTE, HASH, DOLLAR, STAR, PLUS = b'\t\n\r !"#$*+'
 COMMA, DASH, DOT, SLASH, ZERO, NINE, COLON, BACKSLASH, BRACE = b",-./09:\\{"
 
 
+def _compiler(**options: Any) -> Any:
+    # Code that allocates nothing needs no reference counts on its arrays.
+    return njit(**options | {"_nrt": False, "error_model": "numpy"})
+
+
 def compiled(function: _F) -> _F:
-    """Compile code that allocates nothing, and so needs no reference counts on its arrays."""
-    return cast(_F, njit(cache=True, nogil=True, _nrt=False, error_model="numpy")(function))
+    """Compile code that allocates nothing, to run without the GIL."""
+    return _compiler(cache=True, nogil=True)(function)
 
 
 def helper(function: _F) -> _F:
     """Like `compiled`, for code that only other compiled code calls: quicker to build."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(_F, njit(_nrt=False, **options)(function))
+    return _compiler(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def byte_set(members: bytes) -> NDArray[np.bool_]:

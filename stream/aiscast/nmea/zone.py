@@ -74,5 +74,5 @@ class LocalClock:
                     f"{self._source}: its times have no zone, and base stations show that they "
                     f"are UTC{'+' if common > 0 else '-'}{hours:02}:{minutes:02} "
                     f"({abs(common) / 4:g} h {'ahead' if common > 0 else 'behind'}). Name the "
-                    "zone with --tz, such as --tz Europe/Paris, or --tz UTC to take them as they are"
+                    "zone with --tz, such as --tz Europe/Paris, or give --tz UTC to keep them"
                 )

@@ -19,8 +19,8 @@ Stopped = Callable[[], bool]
 class Archive:
     def __init__(self, files: list[File], settings: Settings) -> None:
         self._readers, self._settings = readers_for(files, settings), settings
-        self._files = files
-        self._begin("Reading")
+        self._files, self._activity = files, "Reading"
+        self._span_ms: tuple[int, int] | None = None
 
     def as_written(self, stopped: Stopped) -> Iterator[Decoded]:
         """File after file, with or without times."""
@@ -77,8 +77,7 @@ class Archive:
         yield from map(self._in_period, merge(streams))
 
     def _begin(self, activity: str) -> None:
-        self._activity = activity
-        self._span_ms: tuple[int, int] | None = None
+        self._activity, self._span_ms = activity, None
         for file in self._files:
             file.done = 0
 

@@ -1,6 +1,5 @@
 """CSV files, as providers write them and as spreadsheets save them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +13,7 @@ from aiscast.sources.columns import REQUIRED, require_columns
 from aiscast.sources.files import File
 from aiscast.sources.header import Header, text_of
 from aiscast.sources.settings import Settings
-from aiscast.sources.tables import Cells, Table
+from aiscast.sources.tables import Block, Table
 
 
 def _text(lines: pl.Series, chosen: NDArray[np.int64]) -> list[str]:
@@ -22,22 +21,21 @@ def _text(lines: pl.Series, chosen: NDArray[np.int64]) -> list[str]:
 
 
 class Delimited(Table):
-    """Each line is one row, so a stray quote costs its own line and no other."""
+    """Rows are found line by line, so a stray quote costs its own row and no other."""
 
     def __init__(self, file: File, settings: Settings, header: Header) -> None:
         self._header = header
         self._places = require_columns(file.name, header.names, settings.columns)
         super().__init__(file, settings, {key: header.names[i] for key, i in self._places.items()})
-        mark = re.escape(header.separator) if header.separator == "|" else header.separator
-        self._cell = rf'(?: *"(?:[^"]|"")*" *| *(?:[^" {mark}][^{mark}]*)?)'
+        mark = self._mark = r"\|" if header.separator == "|" else header.separator
+        cell = rf'(?: *"(?:[^"]|"")*" *| *(?:[^" {mark}][^{mark}]*)?)'
         # A row may leave out trailing cells, but one that ends at its position may be cut short.
         most = len(header.names) - 1
         least = min(most, 1 + max(self._places[key] for key in REQUIRED))
-        self._row = rf"^{self._cell}(?:{mark}{self._cell}){{{least},{most}}}[ {mark}]*$"
+        self._row = rf"^{cell}(?:{mark}{cell}){{{least},{most}}}[ {mark}]*$"
         self._blank = rf'^[\s"\x1a{mark}]*$'
-        self._mark = mark
 
-    def cells(self) -> Iterator[Cells]:
+    def blocks(self) -> Iterator[Block]:
         title_lines = self._header.line
         for chunk in self.file.chunks():
             lines = pl.Series([text_of(chunk)]).str.split("\n").explode()[:-1]
@@ -45,16 +43,25 @@ class Delimited(Table):
             title_lines -= len(titles)
             blank, header = lines.str.contains(self._blank), lines == self._header.text
             comment = lines.str.starts_with("#") & ~header
-            counts = {
-                "header": len(titles) + header.sum(),
-                "blank": blank.sum(),
-                "comment": comment.sum(),
-            }
-            lines = lines.filter(~(blank | header | comment))
-            whole = lines.str.contains(self._row)
-            malformed = lines.filter(~whole).str.slice(0, INPUT_CHARS).to_list()
-            lines = lines.filter(whole)
-            yield Cells(self._split(lines), partial(_text, lines), malformed, +Counter(counts))
+            counts = {"header": header, "blank": blank, "comment": comment}
+            ignored = Counter({reason: int(flags.sum()) for reason, flags in counts.items()})
+            ignored += Counter(header=len(titles))
+            lines, malformed = self._rows(lines.filter(~(blank | header | comment)))
+            yield Block(self._split(lines), partial(_text, lines), malformed, ignored)
+
+    def _rows(self, lines: pl.Series) -> tuple[pl.Series, list[str]]:
+        """The lines that are rows, and those that are not."""
+        whole = lines.str.contains(self._row)
+        if not whole.all():
+            # A line break within quotes makes two lines of one row.
+            unpaired = lines.str.count_matches('"', literal=True) % 2 == 1
+            joined = lines + " " + lines.shift(-1, fill_value="")
+            first = ~whole & unpaired & unpaired.shift(-1, fill_value=False)
+            first &= joined.str.contains(self._row)
+            first &= ~first.shift(1, fill_value=False)
+            kept = ~first.shift(1, fill_value=False)
+            lines, whole = joined.zip_with(first, lines).filter(kept), (whole | first).filter(kept)
+        return lines.filter(whole), lines.filter(~whole).str.slice(0, INPUT_CHARS).to_list()
 
     def _split(self, lines: pl.Series) -> pl.DataFrame:
         separator, count = self._header.separator, max(self._places.values()) + 1

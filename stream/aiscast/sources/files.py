@@ -20,7 +20,15 @@ from aiscast.nmea.lines import LineBuffer
 CHUNK_BYTES = 2 << 20
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    UnicodeError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 def _unzstd(stream: BinaryIO) -> Any:
@@ -79,7 +87,7 @@ class File:
                         if start.startswith(magic):
                             stream = stack.enter_context(io.BufferedReader(unpack(stream)))
                 yield stream, stored
-        except (*_DAMAGE, UnicodeError) as error:
+        except _DAMAGE as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
             raise UserError(f"cannot read {self.name}: {cause}") from None
 

@@ -13,7 +13,7 @@ from aiscast.sources.recording import MAGIC, Recording, join_runs
 from aiscast.sources.settings import Settings, note
 
 HEAD_BYTES = 65_536
-AIS_LINE = re.compile(rb'VD[MO],\d*,\d*,|(?m:^.{0,3}\{.*"(?:mmsi|MMSI|UserID)".*\}\s*$)')
+AIS_LINE = re.compile(rb'VD[MO],\d*,\d*,|(?m:^.{0,3}\{.{0,2000}"(?:mmsi|MMSI|UserID)")')
 
 
 class Reader(Protocol):
@@ -27,6 +27,10 @@ class NoAisError(UserError):
     pass
 
 
+class EmptyError(NoAisError):
+    pass
+
+
 def reader_for(file: File, settings: Settings) -> Reader:
     # Table readers are imported when needed: they bring in libraries that a log has no use for.
     head = file.head(HEAD_BYTES)
@@ -37,7 +41,7 @@ def reader_for(file: File, settings: Settings) -> Reader:
 
         return Parquet(file, settings)
     if not head.strip():
-        raise NoAisError(f"{file.name} holds no AIS: it is empty")
+        raise EmptyError(f"{file.name} holds no AIS: it is empty")
     if head.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
         raise NoAisError(
             f"{file.name} is a spreadsheet or a nested zip file; save it as CSV or unpack it"
@@ -54,7 +58,10 @@ def reader_for(file: File, settings: Settings) -> Reader:
     if header and header.known >= 2:
         from aiscast.sources.delimited import Delimited
 
-        return Delimited(file, settings, header)
+        table = Delimited(file, settings, header)
+        if len(head) < HEAD_BYTES and len(head.rstrip().splitlines()) == header.line + 1:
+            raise EmptyError(f"{file.name} holds no AIS: it has a header and no rows")
+        return table
     if any(AIS_LINE.search(lines) for lines in file.chunks()):
         return Log(file, settings)
     message = f"{file.name} holds no AIS: no sentences, and no header with MMSI, time and position"
@@ -73,7 +80,7 @@ def readers_for(files: list[File], settings: Settings) -> list[Reader]:
         try:
             readers.append(reader_for(file, settings))
         except NoAisError as error:
-            if file.named and file.head(1):
+            if file.named and not isinstance(error, EmptyError):
                 raise
             skipped.append(error)
     if not readers:

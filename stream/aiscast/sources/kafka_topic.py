@@ -1,8 +1,9 @@
 """A Kafka topic of raw lines that another program fills."""
 
 import asyncio
+from functools import partial
 
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from aiscast.errors import UserError
 from aiscast.runners.kafka.connection import Connection, patiently, run
@@ -26,21 +27,33 @@ async def _consume(connection: Connection, topic: str, from_start: bool, outlet:
         consumer.subscribe([topic])
         while not consumer.assignment() and not outlet.closed.is_set():
             await asyncio.sleep(0.01)
-        if not from_start:
-            await patiently(consumer.seek_to_end)
+        ends = partial(consumer.end_offsets, list(consumer.assignment()))
+        offsets = {} if from_start else await patiently(ends)
         outlet.set_connected(True)
         idle_polls = 0
         while not outlet.closed.is_set():
-            batches = await consumer.getmany(timeout_ms=int(POLL_S * 1000))
-            for partition, records in batches.items():
-                lines = (record.value.rstrip(b"\r\n") + b"\n" for record in records if record.value)
-                outlet.send(b"".join(lines), str(partition.partition))
-            idle_polls = 0 if batches else idle_polls + 1
-            if idle_polls % _CHECK_POLLS == _CHECK_POLLS - 1:
+            idle_polls = 0 if await _poll(consumer, offsets, outlet) else idle_polls + 1
+            if idle_polls == _CHECK_POLLS:
+                idle_polls = 0
                 try:
                     await connection.check()
                     outlet.set_connected(True)
                 except UserError as error:
                     outlet.lost(str(error))
-            elif batches:
-                outlet.set_connected(True)
+
+
+async def _poll(
+    consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int], outlet: Outlet
+) -> bool:
+    """Pass on what is new, and give whether the broker sent anything."""
+    batches = await consumer.getmany(timeout_ms=int(POLL_S * 1000))
+    for partition, records in batches.items():
+        # The client forgets its places whenever the topic's partitions change.
+        if records[0].offset < offsets.get(partition, 0) <= (consumer.highwater(partition) or 0):
+            consumer.seek(partition, offsets[partition])
+            continue
+        offsets[partition] = records[-1].offset + 1
+        lines = (record.value.rstrip(b"\r\n") + b"\n" for record in records if record.value)
+        outlet.set_connected(True)
+        outlet.send(b"".join(lines), str(partition.partition))
+    return bool(batches)

@@ -10,10 +10,10 @@ Times = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 AHEAD_MS = 5 * MINUTE_MS
-_LOOK_AHEAD = 10_000  # lines: more than lie between two samples of a log
+_LOOK_AHEAD = 1000  # lines
 _NEARBY, _WITNESSES = 100, 3
 _LATE_SHARE = 0.25
-_SHORT_RUN, _LONG_RUN = 10, 200
+_SHORT_RUN, _LONG_RUN = 4, 200
 
 
 @helper
@@ -67,8 +67,12 @@ class Disorder:
 
     def __init__(self) -> None:
         self._lines = self._late = self._run = 0
+        self.first_ms = self.last_ms = NO_TIME
 
     def add(self, time_ms: Times, marks_ms: Times, ahead: Flags) -> None:
+        if len(time_ms):
+            self.first_ms = self.first_ms if self._lines else int(time_ms.min())
+            self.last_ms = int(marks_ms[-1])
         late = time_ms < marks_ms - GRACE_MS
         in_place = np.flatnonzero(np.concatenate([[True], ~(late | ahead), [True]]))
         self._lines, self._late = self._lines + len(late), self._late + int(late.sum())
@@ -85,4 +89,4 @@ class Disorder:
     @property
     def suspect(self) -> bool:
         """Whether a sample like this calls for a look at every line."""
-        return self._run > _SHORT_RUN or self._late > _LATE_SHARE / 2 * self._lines
+        return self._run > _SHORT_RUN or self._late >= _LATE_SHARE / 2 * self._lines

@@ -1,0 +1,178 @@
+import io
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import shapely
+
+from aiscast.errors import UserError
+from aiscast.rows import POSITION, SIGNAL
+from tests.nmea.made_up import MMSI, T0, counted, reasons
+from tests.sources.reading import content, read
+
+CLEAN = """MMSI,BaseDateTime,LAT,LON,SOG,COG,Heading,VesselName,VesselType,Status,Length
+244000001,2023-11-14T22:15:00,52.01,-4.51,10.5,90.5,91,AURORA,70,0,100
+244000002,2023-11-14T22:15:07,52.02,-4.52,0.0,360.0,511,SØSTJERNEN,,5,
+"""
+
+
+def rows_of(write, text, **options):
+    data = text if isinstance(text, bytes) else text.encode()
+    decoded = read(write(data), need_times=False, **options)
+    assert not decoded.rejections
+    return decoded.rows
+
+
+def dated(spelling, day=14):
+    text = CLEAN
+    for second in (0, 7):
+        moment = datetime(2023, 11, day, 22, 15, second, tzinfo=UTC)
+        text = text.replace(f"2023-11-14T22:15:0{second}", spelling(moment))
+    return text
+
+
+def each_line(change):
+    return "".join(f"{change(n, line)}\n" for n, line in enumerate(CLEAN.splitlines()))
+
+
+def test_marinecadastre_to_2024(write):
+    first, second = rows_of(write, CLEAN)
+    assert first[["time_ms", "mmsi", "lon", "lat"]].item() == (T0 * 1000, MMSI, -4.51, 52.01)
+    assert first[["sog_kn", "cog_deg", "heading_deg", "length_m"]].item() == (10.5, 90.5, 91, 100)
+    assert first[["name", "ship_type", "status"]].item() == (b"AURORA", 70, 0)
+    assert np.isnan([second["cog_deg"], second["heading_deg"], second["length_m"]]).all()
+    assert second["name"].decode() == "SØSTJERNEN"
+
+
+def test_negative_courses(write):
+    rows = rows_of(write, CLEAN.replace("90.5", "-60.6").replace("360.0", "-49.6"))
+    np.testing.assert_allclose(rows["cog_deg"], [349, np.nan])
+
+
+def test_marinecadastre_from_2025_has_longitude_first(write):
+    text = (
+        "mmsi,base_date_time,longitude,latitude,sog,cog,heading,vessel_name,vessel_type,status,"
+        "length\n244000001,2023-11-14 22:15:00,-4.51,52.01,10.5,90.5,91,AURORA,70,0,100\n"
+    )
+    packed = pa.compress(text.encode(), "zstd", asbytes=True)
+    assert content(rows_of(write, packed)) == content(rows_of(write, CLEAN)[:1])
+
+
+def test_danish_maritime_authority(write):
+    rows = rows_of(
+        write,
+        "# Timestamp,Type of mobile,MMSI,Latitude,Longitude,Navigational status,Ship type\n"
+        "01/06/2018 00:00:00,Class A,219000001,55.9,11.3,Moored,Tanker\n"
+        "01/06/2018 00:00:01,Class B,219000002,91.0,0.0,Unknown value,Undefined\n"
+        "01/06/2018 00:00:02,Base Station,219000003,55.1,11.1,Unknown value,Undefined\n"
+        "01/06/2018 00:00:03,AtoN,219000004,55.2,11.2,Unknown value,Undefined\n",
+    )
+    assert rows["time_ms"][0] == datetime(2018, 6, 1, tzinfo=UTC).timestamp() * 1000
+    assert rows["kind"].tolist() == [POSITION, POSITION, SIGNAL, SIGNAL]
+    assert rows[["status", "ship_type"]][:2].tolist() == [(5, 80), (15, -1)]
+    assert np.isnan(rows["lat"][1])
+
+
+SAVED = {
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "lower case": each_line(lambda n, line: line if n else line.lower()),
+    "empty rows": CLEAN.replace("\n", "\n,,,,,,,,,,\n\n"),
+    "title": "Export of 14 November, by MMSI, time and place\n\n" + CLEAN,
+    "header again": each_line(lambda n, line: f"{line}\n{CLEAN.splitlines()[0]}"),
+    "quotes": each_line(lambda n, line: ",".join(f'"{cell}"' for cell in line.split(","))),
+    "line break in quotes": each_line(lambda n, line: line + (',"a\nb"' if n else ",Note")),
+    "index": each_line(lambda n, line: f"{n or ''},{line}"),
+    "trailing commas": CLEAN.replace("\n", ",,\n"),
+    "other names": CLEAN.replace("LAT,LON,SOG", "Latitude_degrees,long,Speed (knots)"),
+    "grouped digits": CLEAN.replace("24400000", '"244,000,00').replace(",2023", '",2023'),
+    "unix seconds": dated(lambda moment: f"{moment.timestamp():.0f}"),
+    "unix milliseconds": dated(lambda moment: f"{moment.timestamp() * 1000:.0f}"),
+    "day first": dated(lambda moment: f"{moment:%d/%m/%Y %H:%M:%S}"),
+    "month first": dated(lambda moment: f"{moment:%m/%d/%y %I:%M:%S %p}"),
+    "month's name": dated(lambda moment: f"{moment:%d-%b-%Y %H:%M:%S}"),
+    "offset": dated(lambda moment: f"2023-11-14 17:{moment:%M:%S}-05:00"),
+    "date and time apart": CLEAN.replace("BaseDateTime", "Date,Time").replace("14T", "14,"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_saved_another_way_gives_the_same(write, name):
+    assert content(rows_of(write, SAVED[name])) == content(rows_of(write, CLEAN))
+
+
+AMBIGUOUS = dated(lambda moment: f"{moment:%d/%m/%Y %H:%M:%S}", day=2)
+REFUSED = {
+    "no column for latitude.*'Breite'.*--columns lat=": CLEAN.replace("LAT", "Breite"),
+    "day-first or month-first": AMBIGUOUS,
+    "'MMSI' should hold MMSIs with all": CLEAN.replace("24400000", "2.44E+0"),
+    "'BaseDateTime' should hold.*45244": dated(lambda _: "45244.927"),
+    "'LAT' should hold latitudes": CLEAN.replace(",52.0", ",576"),
+    "Do commas both part the columns and mark decimals": CLEAN.replace(".", ","),
+    "no seconds": dated(lambda moment: f"{moment:%F %H:%M}").replace("0002", "0001"),
+    "a header and no rows": CLEAN.splitlines()[0],
+    "holds no AIS.*its columns are a, b, c": "a,b,c\n1,2,3\n",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_file_that_could_be_misread_is_refused_with_the_cause(write, message):
+    with pytest.raises(UserError, match=message):
+        rows_of(write, REFUSED[message])
+
+
+def test_one_plain_date_settles_the_order_for_the_whole_file(write, monkeypatch):
+    monkeypatch.setattr("aiscast.sources.files.CHUNK_BYTES", 100)
+    later = "244000001,02/13/2023 00:00:00,52,4,0,0,0,,,,\n"
+    first_ms = rows_of(write, AMBIGUOUS + later)["time_ms"][0]
+    assert datetime.fromtimestamp(first_ms / 1000, UTC).month == 2
+
+
+def test_columns_and_date_order_can_be_named(write):
+    text = AMBIGUOUS.replace("LAT,LON", "Breite,Länge")
+    rows = rows_of(write, text, columns=["lat=Breite,lon=Länge", "dates=day-first"])
+    assert content(rows) == content(rows_of(write, CLEAN.replace("-14T", "-02T")))
+    with pytest.raises(UserError, match="no column 'Y2'"):
+        rows_of(write, CLEAN, columns=["lat=Y2"])
+
+
+def test_a_zone_applies_unless_the_heading_says_utc(write):
+    assert rows_of(write, CLEAN, tz="Europe/Paris")["time_ms"][0] == (T0 - 3600) * 1000
+    text = CLEAN.replace("BaseDateTime", "Time (UTC)")
+    assert rows_of(write, text, tz="Europe/Paris")["time_ms"][0] == T0 * 1000
+
+
+def test_a_bad_row_costs_no_other(write):
+    header, good, _ = CLEAN.splitlines()
+    faults = [("AURORA", '"AURORA'), ("2023", "soon"), ("244000001", "ship"), ("52.01", "north")]
+    bad = [good.replace(*fault) for fault in faults] + [good[:38]]
+    decoded = read(write([header, *(line for each in bad for line in (each, good))]))
+    assert sorted(reasons(decoded)) == ["bad_mmsi", "bad_time", *["malformed"] * 3]
+    assert (counted(decoded), int(decoded.rows["inputs"].sum())) == (11, 5)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": [datetime(2023, 11, 14, 23, 15)], "lon": [4.5], "lat": [52.0]},
+        {"time": [datetime(2023, 11, 14, 22, 15, tzinfo=UTC)], "lon": ["4.5"], "lat": [52]},
+        {"time": [T0], "geometry": [shapely.Point(4.5, 52).wkb]},
+    ],
+)
+def test_parquet(write, columns):
+    names = pa.array(["AURORA"]).dictionary_encode()
+    pq.write_table(pa.table({"mmsi": [MMSI], "name": names, **columns}), buffer := io.BytesIO())
+    (row,) = rows_of(write, buffer.getvalue(), tz="Europe/Paris")
+    assert row[["time_ms", "mmsi", "lon", "lat"]].item() == (T0 * 1000, MMSI, 4.5, 52)
+    assert row["name"] == b"AURORA"
+    with pytest.raises(UserError, match="damaged or cut short"):
+        rows_of(write, buffer.getvalue()[:-9])
