@@ -159,6 +159,11 @@ def test_a_flood_of_first_fragments_is_bounded_and_spares_whole_messages():
     assert len(decoded.rejections) >= 2 * MAX_PENDING
 
 
+def test_a_flood_of_short_lines_comes_in_batches_of_bounded_size():
+    sizes = [counted(batch) for batch in Decoder().feed_all([b"\n" * 1_000_000])]
+    assert (sum(sizes), max(sizes)) == (1_000_000, 100_000)
+
+
 def test_a_stream_with_no_line_ends_is_not_kept():
     buffer = LineBuffer()
     assert not any(buffer.feed(b"x" * 100_000) for _ in range(100))

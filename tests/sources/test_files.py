@@ -38,7 +38,7 @@ PACKERS = {
 def test_compression_is_told_from_the_content(write, name):
     packed = PACKERS[name](LOG)
     assert content(read(write(packed)).rows) == content(read(write(LOG)).rows)
-    with pytest.raises(UserError, match="archive.* damaged or cut short"):
+    with pytest.raises(UserError, match=r"archive.* damaged or cut short"):
         read(write(packed[: len(packed) * 2 // 3]))
 
 

@@ -81,6 +81,13 @@ def test_files_of_any_kind_come_in_any_order(write, small_pieces):
     assert content(read(*paths[::-1]).rows) == content(rows)
 
 
+def test_a_log_for_each_of_many_vessels(write, tmp_path):
+    fixes = traffic(600, vessels=25)
+    for n in range(25):
+        write(log(fixes[n::25]), f"{n}.log")
+    assert content(read(str(tmp_path)).rows) == content(read(write(log(fixes))).rows)
+
+
 @given(st.lists(st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=4), max_size=4))
 def test_a_merge_keeps_every_row_and_each_streams_order(streams):
     def stream(number, batches):

@@ -1,7 +1,7 @@
 """Any number of files, read as one run of reports."""
 
 from collections.abc import Callable, Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from aiscast.errors import UserError
 from aiscast.nmea.batches import keep_period
@@ -9,11 +9,12 @@ from aiscast.rows import END, NO_TIME, Decoded, blank_reports
 from aiscast.sources.files import File
 from aiscast.sources.formats import readers_for
 from aiscast.sources.logs import Log
-from aiscast.sources.merge import gathered, merge
+from aiscast.sources.merge import Stream, gathered, merge
 from aiscast.sources.recording import Recording
 from aiscast.sources.settings import Settings
 
 Stopped = Callable[[], bool]
+_MAX_OPEN_LOGS = 16  # more of one period, such as a log for each vessel, are sorted instead
 
 
 class Archive:
@@ -55,19 +56,29 @@ class Archive:
 
     def _merged(self) -> Iterator[Decoded]:
         self._begin("Checking")
-        streams, unsorted = [], []
+        ordered, unsorted = [], []
         for reader in sorted(self._readers, key=lambda reader: reader.file.name):
             if isinstance(reader, Log | Recording) and (stream := reader.stream()):
-                streams.append(stream)
+                ordered.append((stream, reader))
             else:
-                unsorted.append(reader.timed if isinstance(reader, Log) else reader.batches)
+                unsorted.append(reader)
             yield Decoded(blank_reports(0))
+        streams: list[Stream] = []
+        ends_ms: list[int] = []
+        for stream, reader in sorted(ordered, key=lambda pair: pair[0].start_ms):
+            ends_ms = [end_ms for end_ms in ends_ms if end_ms >= stream.start_ms]
+            if len(ends_ms) >= _MAX_OPEN_LOGS and isinstance(reader, Log):
+                unsorted.append(reader)
+            else:
+                streams.append(stream)
+                ends_ms.append(stream.end_ms)
         if unsorted:
             from aiscast.sources.sorter import Sorter  # a log in order is spared its imports
 
             self._begin("Sorting")
             sorter = Sorter()
-            for decoded in (decoded for batches in unsorted for decoded in batches()):
+            batches = (r.timed() if isinstance(r, Log) else r.batches() for r in unsorted)
+            for decoded in chain.from_iterable(batches):
                 sorter.add(self._in_period(decoded).rows)
                 yield Decoded(blank_reports(0), decoded.rejections, decoded.ignored)
             streams.append(sorter.stream())
