@@ -39,6 +39,19 @@ tests:
             exp_annotations: {summary: "port: the feed has sent no valid message for over 6 minutes"}
       - {alertname: AiscastFeedSilent, eval_time: 21m}
 
+  - name: one of two receivers goes quiet
+    interval: 1m
+    input_series:
+      - {series: 'aiscast_source_last_message_age_seconds{source="north"}', values: 0+60x15}
+      - {series: 'aiscast_source_last_message_age_seconds{source="south"}', values: 1x15}
+    alert_rule_test:
+      - {alertname: AiscastSourceSilent, eval_time: 9m}
+      - alertname: AiscastSourceSilent
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {source: north, severity: warning}
+            exp_annotations: {summary: north has sent nothing for over 10 minutes}
+
   - name: ingest dies at one site, and the forecast worker at another
     interval: 1m
     input_series:

@@ -14,6 +14,12 @@ groups:
         annotations:
           summary: "{{ $labels.site }}: the feed has sent no valid message for over 6 minutes"
 
+      - alert: AiscastSourceSilent
+        expr: min by (source) (aiscast_source_last_message_age_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.source }} has sent nothing for over 10 minutes"
+
       # Summed over all stages, since a worker that dies takes its own series with it.
       - alert: AiscastInputStopped
         expr: sum by (site) (rate(aiscast_stage_rows_in_total[5m])) == 0

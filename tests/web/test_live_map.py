@@ -95,7 +95,7 @@ def test_layers_hold_the_newest_records(served, minutes):
     }
     measured, forecast = newest(minutes, "density"), newest(minutes, "forecast.flow")
     for feature, node, now, ahead in zip(nodes, SITE.nodes, measured, forecast, strict=True):
-        assert shapely.geometry.shape(feature["geometry"]) == node.shape
+        assert shapely.geometry.shape(feature["geometry"]).equals(node.shape)
         assert feature["properties"]["occupancy"] == now["occupancy"]
         assert feature["properties"]["density_90"] == ahead["density"][5]
 

@@ -48,7 +48,9 @@ def nodes(picture: Picture) -> bytes:
         for name in ("occupancy", "density"):
             for step, value in enumerate(forecast.get(name) or [None] * 6, 1):
                 properties[f"{name}_{15 * step}"] = value
-        geometry = orjson.Fragment(shapely.to_geojson(node.shape))
+        # A layer of mixed geometry types would have none in QGIS.
+        shape = shapely.multipolygons(shapely.get_parts(node.shape))
+        geometry = orjson.Fragment(shapely.to_geojson(shape))
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     return orjson.dumps(features)
 

@@ -103,7 +103,9 @@ def _arrivals(picture: Picture, _: int) -> orjson.Fragment:
 
 def _alerts(picture: Picture, _: int) -> orjson.Fragment:
     table = picture.tables["alerts"].drop("id", "site", "time", "revision")
-    return _rows(table.sort("state", "time_ms", descending=True).head(MAX_LISTED))
+    # A vessel in a zone is news, not trouble, and may stay for days.
+    table = table.with_columns(trouble=pl.col("state").eq("raised") & pl.col("kind").ne("zone"))
+    return _rows(table.sort("trouble", "time_ms", "alert", descending=True).head(MAX_LISTED))
 
 
 def _accuracy(picture: Picture, _: int) -> orjson.Fragment:

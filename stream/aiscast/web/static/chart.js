@@ -97,8 +97,7 @@ export class Chart {
     }
     const high = picture.highDensity;
     const chosen = picture.selected?.kind === "node" ? picture.selected.id : null;
-    const raised = picture.alerts.filter((alert) => alert.state === "raised");
-    const crowded = new Set(raised.filter(({ kind }) => kind === "crowding").map(({ node }) => node));
+    const crowded = new Set(picture.troubles("crowding").map(({ node }) => node));
     for (const entry of this.nodes) {
       const share = (picture.densityOf(entry.node, ahead_min) ?? 0) / high;
       const shade = Math.min(SHADES, Math.max(0, Math.ceil(SHADES * share - 0.1)));

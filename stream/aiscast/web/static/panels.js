@@ -7,7 +7,12 @@ import * as f from "./format.js";
 
 const LISTED = 60;
 const IDLE_S = 360;
-const KINDS = { crowding: "Crowding", zone: "Zone", silent_vessel: "Silent vessel", feed_down: "Feed down" };
+const TITLES = {
+  crowding: { raised: "Crowding", cleared: "Crowding over" },
+  zone: { raised: "In a zone", cleared: "Visit over" },
+  silent_vessel: { raised: "Silent vessel", cleared: "Silent vessel: closed" },
+  feed_down: { raised: "Feed down", cleared: "Feed back" },
+};
 
 const note = (text) => h("p.note", text);
 
@@ -19,7 +24,7 @@ export function showPanels(picture, ahead_min) {
   render(byId("clock"), now && [h("small", f.day(now)), h("b", f.clock(now)), h("small", "UTC")]);
   render(byId("arrivals"), arrivals(picture));
   render(byId("alerts"), alerts(picture));
-  render(byId("raised"), picture.alerts.filter((alert) => alert.state === "raised").length || "");
+  render(byId("raised"), picture.alerts.filter((alert) => alert.trouble).length || "");
   render(byId("accuracy"), accuracy(picture.accuracy[0]));
   render(byId("feed"), feed(picture));
   showOutlook(picture, ahead_min);
@@ -29,7 +34,7 @@ export function showPanels(picture, ahead_min) {
 function status(picture) {
   if (picture.connected === false) return ["bad", "Connection lost"];
   if (!picture.now_ms) return ["waiting", "Waiting for data"];
-  if (picture.feedDown) return ["bad", "Feed down"];
+  if (picture.troubles("feed_down").length) return ["bad", "Feed down"];
   if (picture.idle_s > IDLE_S) return ["waiting", `Nothing new for ${f.span(1000 * picture.idle_s)}`];
   return ["good", "Receiving"];
 }
@@ -53,9 +58,9 @@ function arrivals(picture) {
 function alerts(picture) {
   if (!picture.alerts.length) return note("No alerts.");
   return picture.alerts.slice(0, LISTED).map((alert) =>
-    h(`button.row.alert.${alert.state === "raised" ? "raised" : "cleared"}`, target(picture, alert),
-      h("b", KINDS[alert.kind] ?? alert.kind),
-      h("small", `${alert.state} ${f.clock(alert.time_ms)}`),
+    h(`button.row.${alert.trouble ? "trouble" : alert.state === "raised" ? "visit" : "over"}`, target(picture, alert),
+      h("b", TITLES[alert.kind]?.[alert.state] ?? alert.kind),
+      h("small", f.clock(alert.time_ms)),
       h("span.message", alert.message)));
 }
 

@@ -37,8 +37,8 @@ export class Picture {
     }
   }
 
-  get feedDown() {
-    return this.alerts.some((alert) => alert.kind === "feed_down" && alert.state === "raised");
+  troubles(kind) {
+    return this.alerts.filter((alert) => alert.trouble && alert.kind === kind);
   }
 
   /** Under way, and silent for longer than it should be. */
