@@ -95,8 +95,8 @@ def _date(buf: Bytes, i: int, end: int, order: int) -> tuple[int, int, int, int]
     if a_digits == 4:
         return a, b, c, i
     named = a_digits == _NAMED or b_digits == _NAMED
-    # 23-01-11 could start or end with its year.
-    if c_digits == 2 and (named or mark != DASH):
+    # 23-01-11 could start or end with its year, and Jan 11 23:00:00 has none.
+    if c_digits == 2 and (named or mark != DASH) and peek(buf, i, end) != COLON:
         c += 2000
     if not named and order == UNKNOWN_ORDER:
         if mark != DOT and a <= 12 and b <= 12 and a != b:

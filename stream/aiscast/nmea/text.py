@@ -17,7 +17,8 @@ COMMA, DASH, DOT, SLASH, ZERO, NINE, COLON, BACKSLASH, BRACE = b",-./09:\\{"
 
 def _compiler(**options: Any) -> Any:
     # Code that allocates nothing needs no reference counts on its arrays.
-    return njit(**options | {"_nrt": False, "error_model": "numpy"})
+    options.update(_nrt=False, error_model="numpy")
+    return njit(**options)
 
 
 def compiled(function: _F) -> _F:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from aiscast.errors import UserError
 from aiscast.nmea.lines import LineBuffer
@@ -20,14 +20,9 @@ from aiscast.nmea.lines import LineBuffer
 CHUNK_BYTES = 2 << 20
 ZIP, PARQUET = b"PK\x03\x04", b"PAR1"
 UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_DAMAGE = (
-    OSError,
-    EOFError,
-    UnicodeError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
+_DAMAGE: tuple[Any, ...] = (
+    *(OSError, EOFError, UnicodeError, NotImplementedError),
+    *(zlib.error, igzip_lib.IsalError, lzma.LZMAError, zipfile.BadZipFile),
 )
 
 

@@ -53,7 +53,7 @@ def reader_for(file: File, settings: Settings) -> Reader:
             f"{file.name} holds no AIS that can be read: JSON must be a message a line"
         )
     if AIS_LINE.search(head):
-        return Log(file, settings)
+        return Log(file, settings, head)
     header = None if head.lstrip().startswith((b"{", b"<")) else find_header(head, settings.columns)
     if header and header.known >= 2:
         from aiscast.sources.delimited import Delimited
@@ -63,7 +63,7 @@ def reader_for(file: File, settings: Settings) -> Reader:
             raise EmptyError(f"{file.name} holds no AIS: it has a header and no rows")
         return table
     if any(AIS_LINE.search(lines) for lines in file.chunks()):
-        return Log(file, settings)
+        return Log(file, settings, head)
     message = f"{file.name} holds no AIS: no sentences, and no header with MMSI, time and position"
     if header and header.text.replace("\t", " ").isprintable():
         message += (

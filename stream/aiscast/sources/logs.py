@@ -19,6 +19,7 @@ from aiscast.sources.times import settle_date_order
 from aiscast.sources.watermark import Disorder, Flags, Times, Watermark
 
 YEAR_LAST = re.compile(rb"(?<![\d:.-])\d\d?([-/])\d\d?\1\d{2,4}[ T_,;]+\d\d?[:.]\d\d")
+_NAMED_ZONE = re.compile(rb"(?m)^[^#!{\r\n]*\d\d:\d\d(?:\.\d+)? (?!GMT)([A-Z]{2,3}T)\b.*VD[MO],")
 
 
 def _followed(batches: Iterable[Decoded]) -> Iterator[tuple[Decoded, Times, Flags]]:
@@ -38,8 +39,13 @@ def _disorder(batches: Iterable[Decoded]) -> Disorder:
 
 
 class Log:
-    def __init__(self, file: File, settings: Settings) -> None:
-        self.file, self._settings = file, settings
+    def __init__(self, file: File, settings: Settings, head: bytes) -> None:
+        self.file, self._settings, self._head = file, settings, head[:4096]
+        if not settings.zone and (named := _NAMED_ZONE.search(self._head)):
+            raise UserError(
+                f"{file.name}: its times are in {named[1].decode()}; name that zone with --tz, "
+                "such as --tz Europe/Paris"
+            )
 
     def _decoder(self) -> Decoder:
         return Decoder(self.file.label, self._settings.zone, self._date_order)
@@ -86,7 +92,7 @@ class Log:
     def _date_order(self) -> int:
         """Settled for the whole file, if its first lines have dates that end in the year."""
         order = self._settings.date_order
-        if order != UNKNOWN_ORDER or not (example := YEAR_LAST.search(self.file.head(4096))):
+        if order != UNKNOWN_ORDER or not (example := YEAR_LAST.search(self._head)):
             return order
         decoders = [Decoder(zone=UTC, date_order=order) for order in (DAY_FIRST, MONTH_FIRST)]
         readings = (

@@ -28,7 +28,7 @@ def _opened(file: File) -> Iterator[pq.ParquetFile]:
             raise UserError(f"{file.name} is a compressed Parquet file; unpack it first")
         try:
             yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-        except pa.ArrowException as error:
+        except (pa.ArrowException, pl.exceptions.ComputeError) as error:
             raise OSError(str(error).partition("\n")[0]) from None
 
 
