@@ -172,7 +172,7 @@ def torment(broker, folder, kills, seed, until=None):
         feed = Trickle(until, seed)
         chaos = Chaos(broker, deployment, feed, seed)
         faults = thread.submit(chaos.run, kills)
-        namespace = Namespace(Connection(broker.address), deployment.prefix)
+        namespace = Namespace(Connection.from_environment(broker.address), deployment.prefix)
         feed_kafka(feed, load_sites(sites), namespace, TopicSettings(), "127.0.0.1", 0)
         faults.result()
         with suppress(TimeoutError):  # what is missing is counted

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,14 +36,29 @@ PEERS = {
 }
 
 
+class Result(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    occupancy: dict  # by record id
+    counts: dict  # of records, by topic
+
+    def describe(self, reports):
+        times = f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU)"
+        return f"{times}, {reports / self.seconds:,.0f} reports/s, {self.counts}"
+
+
 def as_json(rows):
     fields = ("time_ms", "kind", "mmsi", "lon", "lat", "sog_kn", "cog_deg", "heading_deg")
     columns = {name: rows[name].copy() for name in fields} | {"name": texts(rows["name"])}
     return pl.DataFrame(columns, nan_to_null=True).write_ndjson().encode().splitlines()
 
 
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def race(deployment, app, topic, encode, rows, site):
-    """Seconds, the occupancy by record id, and how many records each topic got."""
     warm_up, rest = ([(site.name, v) for v in encode(part)] for part in split(rows))
     last_s = rows["time_ms"].max() // WINDOW_MS * WINDOW_MS // 1000
     last_id = (
@@ -54,14 +70,15 @@ def race(deployment, app, topic, encode, rows, site):
         time.sleep(2)
         app.send_signal(signal.SIGSTOP)
         deployment.produce(topic, rest)
-        started = time.time()
+        started, spent_s = time.time(), cpu_seconds(app)
         app.send_signal(signal.SIGCONT)
         while not density.has([last_id]):
             app.check()
     seconds = density.first_seen_s[last_id] - started
+    spent_s = cpu_seconds(app) - spent_s
     time.sleep(1)
     occupancy = {record["id"]: record["occupancy"] or 0 for record in density.records}
-    return seconds, occupancy, deployment.counts(TOPICS)
+    return Result(seconds, spent_s, occupancy, deployment.counts(TOPICS))
 
 
 def split(rows):
@@ -86,8 +103,8 @@ def main():
 
         with Deployment(broker.address, folder, [path]) as ours:
             worker = ours.start("worker", "clean", "segment", "aggregate").wait_ready()
-            own_s, own, counts = race(ours, worker, "decoded", batches.encode, rows, site)
-        print(f"aiscast: {own_s:.2f} s, {timed / own_s:,.0f} reports/s, {counts}", flush=True)
+            own = race(ours, worker, "decoded", batches.encode, rows, site)
+        print(f"aiscast: {own.describe(timed)}", flush=True)
 
         for title, (module, *arguments) in PEERS.items():
             with Deployment(broker.address, folder, [path]) as theirs:
@@ -98,15 +115,14 @@ def main():
                 environment = os.environ | {"PYTHONPATH": paths}
                 app = Process([*command, *arguments], folder / "log", cwd=folder, env=environment)
                 theirs.callback(app.stop, signal.SIGKILL)
-                seconds, occupancy, their_counts = race(theirs, app, "reports", as_json, rows, site)
-            apart = sum(abs(own[i] - occupancy.get(i, 0)) for i in own) / sum(own.values())
-            print(
-                f"{title}: {seconds:.2f} s, {timed / seconds:,.0f} reports/s, {their_counts}; "
-                f"occupancy differs by {apart:.2%}; aiscast is {seconds / own_s:.1f} times as fast",
-                flush=True,
-            )
-            vessels = their_counts["vessels"] / counts["vessels"]
-            if occupancy.keys() != own.keys() or apart > 0.01 or abs(vessels - 1) > 0.03:
+                peer = race(theirs, app, "reports", as_json, rows, site)
+            apart = sum(abs(v - peer.occupancy.get(i, 0)) for i, v in own.occupancy.items())
+            apart /= sum(own.occupancy.values())
+            print(f"{title}: {peer.describe(timed)}; occupancy differs by {apart:.2%}")
+            print(f"  aiscast is {peer.seconds / own.seconds:.1f} times as fast", flush=True)
+            vessels = peer.counts["vessels"] / own.counts["vessels"]
+            same_windows = peer.occupancy.keys() == own.occupancy.keys()
+            if not same_windows or apart > 0.01 or abs(vessels - 1) > 0.03:
                 sys.exit("The two did not do the same work.")
 
 

@@ -19,12 +19,12 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 import aiscast
-from tests.runners.kafka.subscriber import Subscriber, read_folder
+from tests.runners.kafka.subscriber import QUIET, Subscriber, read_folder
 
 AISCAST = (sys.executable, "-m", "aiscast")
 SAMPLE = Path(aiscast.__file__).parent / "sample" / "new_york.parquet"
 BASELINES = ("--trajectory-model", "dead-reckoning", "--flow-model", "persistence")
-PATIENCE_S = 180
+PATIENCE_S = 120
 
 # Three parts of New York Harbor. The first two overlap.
 BOXES = {
@@ -157,7 +157,7 @@ class Deployment(ExitStack):
 
     @cached_property
     def admin(self):
-        return AdminClient({"bootstrap.servers": self.broker})
+        return AdminClient({"bootstrap.servers": self.broker}, logger=QUIET)
 
     def create(self, topic):
         """With one partition and the broker's settings, as a client's first look-up would."""
@@ -179,7 +179,8 @@ class Deployment(ExitStack):
         return self.enter_context(Subscriber(self.broker, self.prefix))
 
     def produce(self, topic, pairs, partition=0, **settings):
-        producer, failures = Producer({"bootstrap.servers": self.broker, **settings}), []
+        settings |= {"bootstrap.servers": self.broker, "queue.buffering.max.messages": 0}
+        producer, failures = Producer(settings, logger=QUIET), []
         for key, value in pairs:
             place = {"topic": f"{self.prefix}.{topic}", "partition": partition}
             producer.produce(

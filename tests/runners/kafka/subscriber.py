@@ -16,6 +16,8 @@ POSITION_DEGREES = 2 / 111_320 / math.sqrt(2)  # under 2 m, whatever the directi
 ROUNDING = {"sog": 0.11, "cog": 1.0, "radius90_m": 1.0}
 RELATIVE, ABSOLUTE = 2e-3, 2e-3
 
+QUIET = logging.Logger("librdkafka", logging.CRITICAL)
+
 
 def read_folder(folder):
     lines = [line for path in folder.glob("*.jsonl") for line in path.read_bytes().splitlines()]
@@ -45,7 +47,7 @@ class Subscriber:
     def __init__(self, broker, prefix, topics=tuple(JSON_TOPICS)):
         settings = {"bootstrap.servers": broker, "group.id": "unused", "enable.auto.commit": False}
         quick = {"fetch.wait.max.ms": 50, "reconnect.backoff.max.ms": 500}
-        self._consumer = Consumer(settings | quick, logger=logging.getLogger("librdkafka"))
+        self._consumer = Consumer(settings | quick, logger=QUIET)
         self._names = {f"{prefix}.{topic}" for topic in topics}
         self._assigned = False
         self.records = []  # repeats too

@@ -69,11 +69,11 @@ def test_a_full_backlog_holds_back_an_archive_and_drops_from_a_live_feed(live):
         for number in range(50):
             rows = blank_reports(100, time_ms=number)
             rows["inputs"] = 1
-            backlog.put(Routed({"site": rows}, [], 0))
+            backlog.put(Routed({"site": rows}, [], 0), live)
         backlog.close()
 
     async def main():
-        backlog, taken = Backlog(50_000, live), []
+        backlog, taken = Backlog(50_000), []
         filling = asyncio.create_task(asyncio.to_thread(fill, backlog))
         if live:
             await filling

@@ -124,7 +124,8 @@ def test_a_restart_with_other_nodes_and_models_keeps_tracks_and_repeats_nothing(
 def test_input_deleted_before_use_stops_the_worker_until_it_is_told_to_go_on(deployment):
     deployment.call("replay", SAMPLE, "--until", NOON)
     everything = TopicPartition(f"{deployment.prefix}.decoded", 0, -1)
-    deployment.admin.delete_records([everything]).popitem()[1].result()
+    (deleted,) = deployment.admin.delete_records([everything]).values()
+    deleted.result(PATIENCE_S)
     assert "--skip-lost-input" in deployment.call("worker", "clean", status=1).splitlines()[-1]
     told = deployment.start("worker", "clean", "--skip-lost-input").wait_ready()
     assert "going on without them" in told.output

@@ -28,10 +28,8 @@ class Routed(NamedTuple):
 
 
 class Backlog:
-    """When it is full, a live feed's oldest reports make room and an archive waits."""
-
-    def __init__(self, limit_bytes: int, live: bool) -> None:
-        self._limit_bytes, self._live = limit_bytes, live
+    def __init__(self, limit_bytes: int) -> None:
+        self._limit_bytes = limit_bytes
         self._loop, self._arrived = asyncio.get_running_loop(), asyncio.Event()
         self._waiting: deque[Routed] = deque()
         self._bytes = 0
@@ -39,10 +37,11 @@ class Backlog:
         self._abandoned = self._closed = False
         self.dropped = 0  # inputs
 
-    def put(self, routed: Routed) -> None:
+    def put(self, routed: Routed, live: bool) -> None:
+        """When it is full, a live feed's oldest reports make room and an archive waits."""
         with self._changed:
             while self._waiting and self._bytes + routed.size_bytes > self._limit_bytes:
-                if self._live or self._abandoned:
+                if live or self._abandoned:
                     self.drop([self._pop()])
                 else:
                     self._changed.wait()

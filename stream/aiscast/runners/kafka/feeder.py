@@ -52,15 +52,13 @@ class Feeder:
     ) -> None:
         self._feed, self._sites, self._cluster, self._health = feed, sites, cluster, health
         self._registry, self._router = Registry(cluster), Router(sites)
-        self._backlog = Backlog(round(buffer_mb * 2**20), feed.live)
+        self._backlog = Backlog(round(buffer_mb * 2**20))
         self._names = [site.name for site in sites]
         self._replayed_ms = NO_TIME
         self._sending: list[Routed] = []
 
     async def run(self) -> None:
         await self._registry.enrol(self._sites, redefine=False)
-        if self._feed.live:
-            await self._registry.note_live(self._names)
         reading = asyncio.create_task(asyncio.to_thread(self._read))
         try:
             async with asyncio.timeout(None) as deadline:
@@ -87,7 +85,8 @@ class Feeder:
         try:
             for decoded in self._feed:
                 decoded_at_s = time.time()
-                self._backlog.put(Routed(*self._router.route(decoded), decoded_at_s))
+                routed = Routed(*self._router.route(decoded), decoded_at_s)
+                self._backlog.put(routed, self._feed.live)
                 self._health.progress()
         finally:
             self._backlog.close()
@@ -99,7 +98,7 @@ class Feeder:
                 self._sending = taken
                 await self._attend(self._send(taken))
                 self._sending = []
-            elif not self._feed.live:  # a paced replay is waiting for its next report
+            else:  # a paced replay or a pipe is waiting for its next report
                 self._health.progress()
 
     async def _attend(self, send: Awaitable[None]) -> None:
@@ -123,10 +122,13 @@ class Feeder:
         metrics.BROKER_UP.set(up)
 
     async def _send(self, taken: list[Routed]) -> None:
+        # A pipe does not show whether it is live until it has brought something.
+        if self._feed.live and not self._registry.live >= set(self._names):
+            await self._registry.note_live(self._names)
         partitions, outbox = self._registry.partitions, Outbox()
         for site in self._names:
             rows = join([routed.shares[site] for routed in taken])
-            if not self._feed.live and len(rows):
+            if not self._feed.live:
                 await self._reserve(rows)
             outbox.add_rows("decoded", partitions[site], site, rows, taken[0].decoded_at_s)
         for routed in taken:

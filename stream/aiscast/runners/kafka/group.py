@@ -15,9 +15,11 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
+from mode.threads import WorkerThread
 
 from aiscast.errors import UserError
-from aiscast.runners.kafka.connection import OUTAGES, is_refusal
+from aiscast.runners.kafka.connection import OUTAGES, is_refusal, patiently
+from aiscast.runners.kafka.log import stop_consumer
 from aiscast.runners.kafka.topics import INPUTS, Namespace
 
 SESSION_S = 8  # how long a dead worker keeps its partitions; brokers allow no less than 6
@@ -38,6 +40,23 @@ class Member(Protocol):
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    class Worker(WorkerThread):
+        def start(self) -> None:
+            self.daemon = True  # a worker that cannot reach its group must still be able to exit
+            super().start()
+
+    async def on_start(self) -> None:
+        self._consumer = self._create_consumer(self.thread_loop)
+        await patiently(self._consumer.start)
+
+    async def on_thread_stop(self) -> None:
+        await stop_consumer(self._ensure_consumer())
+        await super().on_thread_stop()
+
+    def set_shutdown(self) -> None:
+        with suppress(RuntimeError):  # the main loop has stopped waiting, and is closed
+            super().set_shutdown()
+
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         namespace = self.app.namespace  # type: ignore[attr-defined]
         return AIOKafkaConsumer(

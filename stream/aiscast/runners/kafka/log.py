@@ -1,5 +1,6 @@
 """Reading partitions directly, outside any consumer group."""
 
+import asyncio
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
@@ -15,7 +16,13 @@ async def consuming(connection: Connection, **options: object) -> AsyncIterator[
         await patiently(consumer.start)
         yield consumer
     finally:
-        await consumer.stop()
+        await stop_consumer(consumer)
+
+
+async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
+    # While the broker is away, aiokafka's stop ends with a CancelledError of its own making.
+    await asyncio.gather(consumer.stop(), return_exceptions=True)
+    await consumer._client.close()
 
 
 class Log:

@@ -65,6 +65,7 @@ class Registry:
 
     async def note_live(self, names: list[str]) -> None:
         await self._write([(f"live/{name}", b"true") for name in names])
+        self.live.update(names)
 
     async def note_replayed(self, names: list[str], until_ms: int) -> int:
         """Gives the offset of the first note."""
