@@ -117,6 +117,9 @@ class Process(subprocess.Popen):
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, ""
+        except OSError:
+            self.wait(PATIENCE_S)  # its server closes before it says why
+            self.check()
 
     def wait_ready(self):
         self.wait_for(lambda: self.get("/readyz")[0] == 200, "a process to be ready")

@@ -21,6 +21,8 @@ from aiscast.site.site import Site
 from aiscast.sources.feed import Feed
 
 ARCHIVE_BUFFER_MB = 16
+# A batch costs each stage about as much as a thousand rows, so a live feed gathers some first.
+GATHER_S_PER_SITE, MAX_GATHER_S, GATHER_ROWS = 0.004, 0.1, 200
 
 
 def feed_kafka(
@@ -82,12 +84,15 @@ class Feeder:
             raise UserError(f"{self._backlog.dropped:,} inputs were lost while the broker was away")
 
     def _read(self) -> None:
+        gather_s = min(GATHER_S_PER_SITE * len(self._sites), MAX_GATHER_S)
         try:
             for decoded in self._feed:
                 decoded_at_s = time.time()
                 routed = Routed(*self._router.route(decoded), decoded_at_s)
                 self._backlog.put(routed, self._feed.live)
                 self._health.progress()
+                if self._feed.live and len(decoded.rows) < GATHER_ROWS:
+                    time.sleep(gather_s)
         finally:
             self._backlog.close()
 
