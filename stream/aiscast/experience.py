@@ -3,10 +3,12 @@ code that serves."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from aiscast import rows as kinds
+from aiscast.arrival_cases import ArrivalCases
 from aiscast.errors import UserError
 from aiscast.rows import HOLD_MS, MINUTE_MS, WINDOW_MS, Decoded, Rows
 from aiscast.runners.router import Router
@@ -86,6 +88,12 @@ class Experience:
         future = np.stack([geo.wrap(lon), lat, *speed_and_course(np.stack(velocity, -1))], -1)
         recall = Recall(self.steps[0].recall.memory, queries.take(chosen))
         return TrajectoryCases(origins["time_ms"][chosen], recall, future)
+
+    def arrival_cases(self) -> ArrivalCases:
+        return ArrivalCases.of(self.site, self.steps, self.points)
+
+    def arrival_scores(self, since_ms: int) -> dict[str, Any] | None:
+        return self.arrival_cases().scores(since_ms)
 
     def flow_cases(self, projection: bool, blend: bool = True) -> flow.FlowCases:
         """With `projection`, the inputs carry its evidence and, with `blend`, its forecast."""

@@ -108,7 +108,9 @@ def learn(network: Blender, training: list[Tensor], held: list[Tensor], job: Job
         middle, low, high = network(evidence)
         loss = (middle - truth).abs()
         for bound, level in ((low, 0.05), (high, 0.95)):
-            loss = loss + 0.5 * torch.maximum(level * (truth - bound), (level - 1) * (truth - bound))
+            loss = loss + 0.5 * torch.maximum(
+                level * (truth - bound), (level - 1) * (truth - bound)
+            )
         # Below an empty node any value is right, since the forecast is cut at zero.
         loss = loss - 0.9 * (truth == 0) * (-middle).clamp(min=0)
         return (loss * weight).mean()

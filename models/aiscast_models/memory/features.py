@@ -110,7 +110,9 @@ def _retime(
         wanted_m = speed * 60 * minute
         while k < last - 1 and run_m + leg_m < wanted_m:
             k, run_m = k + 1, run_m + leg_m
-            leg_m = math.sqrt((path[k + 1, 0] - path[k, 0]) ** 2 + (path[k + 1, 1] - path[k, 1]) ** 2)
+            leg_m = math.sqrt(
+                (path[k + 1, 0] - path[k, 0]) ** 2 + (path[k + 1, 1] - path[k, 1]) ** 2
+            )
         beyond = min((wanted_m - run_m) / (leg_m + 1e-3), 1 + leg_m / 4)
         p = min(int(minute * rate), last - 1)
         for j in range(2):
@@ -209,7 +211,9 @@ def describe(
             row[k + 10] = 2 * (rate - 1)
             row[k + 11] = _squash(math.sqrt(x0 * x0 + y0 * y0) / 200)
             if here.length_m and sample.length_m:
-                row[k + 12] = min(here.length_m, sample.length_m) / max(here.length_m, sample.length_m)
+                row[k + 12] = min(here.length_m, sample.length_m) / max(
+                    here.length_m, sample.length_m
+                )
             if here.ship_type and sample.ship_type:
                 alike = _type_class(here.ship_type) == _type_class(sample.ship_type)
                 row[k + 13] = 1 if alike else -1

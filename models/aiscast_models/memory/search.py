@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from aiscast_models.geo import METRES_PER_DEGREE
 from aiscast_models.memory import store
@@ -54,12 +53,8 @@ def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int)
     east_scale = metres_per_lon(here.lat)
     farthest_m = 2 * store.CELL_M[index]
     worst = np.inf if count < len(found) else found[count - 1].cost
-    first_row = math.floor(store.cell_row(index, here.lat) - 0.5)
     for corner in range(4):
-        row = first_row + corner // 2
-        columns = store.cell_columns(index, row)
-        column = (math.floor(here.lon / 360 * columns - 0.5) + corner % 2) % columns
-        number, budget = memory.newest[store.cell_of(index, row, column, here)], _SCAN[index]
+        number, budget = store.newest_near(memory, index, here, corner), _SCAN[index]
         while number >= query.floor and budget:
             current, sample = number, samples[number & mask]
             number = number - sample.older[index] if sample.older[index] else 0

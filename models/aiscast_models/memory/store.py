@@ -90,6 +90,15 @@ def cell_of(index: int, row: int, column: int, sample: Any) -> int:
     return bucket_of(key ^ (key >> 29), _CELL_BITS)
 
 
+@njit(cache=True, inline="always")
+def newest_near(memory: Memory, index: int, here: Any, corner: int) -> int:
+    """The head of the chain of one of the four cells nearest to a sample."""
+    row = math.floor(cell_row(index, here.lat) - 0.5) + corner // 2
+    columns = cell_columns(index, row)
+    column = (math.floor(here.lon / 360 * columns - 0.5) + corner % 2) % columns
+    return memory.newest[cell_of(index, row, column, here)]
+
+
 @njit(cache=True)
 def link(memory: Memory, number: int) -> None:
     """Join a sample that was just written to its track and to its cells."""

@@ -1,6 +1,6 @@
 """The `aiscast` command."""
 
-import importlib.util
+import importlib
 import os
 import sys
 
@@ -24,8 +24,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        if importlib.util.find_spec(f"aiscast.cli.{name}"):  # TEMPORARY
-            app.command(name)(getattr(importlib.import_module(f"aiscast.cli.{name}"), name))
+        app.command(name)(getattr(importlib.import_module(f"aiscast.cli.{name}"), name))
     group = typer.main.get_group(app)
     for command in group.commands.values():
         for option in command.params:

@@ -1,10 +1,9 @@
 """`aiscast run`: the whole pipeline in one process."""
 
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -48,8 +47,6 @@ def run(
     port: options.Port = None,
 ) -> None:
     """Run the whole pipeline in one process, and write each topic as JSON lines."""
-    from functools import partial
-
     from aiscast.runners import folders
     from aiscast.runners.embedded import Pipeline
     from aiscast.runners.loop import Loop
@@ -63,10 +60,16 @@ def run(
     choice = ModelChoice(models, trajectory_model, flow_model, device.value)
     choice.check_names()
     sites = load_sites(site or [])
-    reopen = partial(
-        open_feed, sources, tz=tz, columns=columns, since=since, until=until, progress=True
+    feed = open_feed(
+        sources,
+        tz=tz,
+        columns=columns,
+        since=since,
+        until=until,
+        speed=speed,
+        record=record,
+        progress=True,
     )
-    feed = reopen(speed=speed, record=record)
     with ExitStack() as stack:
         stack.enter_context(folders.claimed(out, "--out"))
         if state:
@@ -74,8 +77,7 @@ def run(
         saved = StateFolder(state) if state else None
         extra = {}
         if not sites:
-            again = not feed.live and all(Path(s).is_file() or Path(s).is_dir() for s in sources)
-            sites = [_own_site(reopen if again else None, state)]
+            sites = [_own_site(feed, state)]
             extra = {SURVEYED: sites[0].to_bytes()} if sites[0].nodes and out != state else {}
         loop = Loop(Pipeline(sites, choice), Health(), state=saved)
         if saved:
@@ -97,7 +99,7 @@ def run(
     print(f"{_account(loop.pipeline.summary())}. Records are in {out}", file=sys.stderr)
 
 
-def _own_site(reopen: Callable[[], "Feed"] | None, state: Path | None) -> "Site":
+def _own_site(feed: "Feed", state: Path | None) -> "Site":
     """The site of a run that was given none: as surveyed before, or now, or one without nodes."""
     from aiscast.runners import folders
     from aiscast.site.site import Site, load_site, parse_site
@@ -106,12 +108,12 @@ def _own_site(reopen: Callable[[], "Feed"] | None, state: Path | None) -> "Site"
     name = Path(SURVEYED).stem
     if state and (state / SURVEYED).exists():
         return load_site(state / SURVEYED)
-    if not reopen:
+    if feed.live:
         advice = "an archive, or from a feed kept with --record DIR"
         print(f"No site: forecasting trajectories only. {_HINT} {advice}.", file=sys.stderr)
         return Site(name)
     try:
-        site = parse_site(name, survey(reopen(), NODES))
+        site = parse_site(name, survey(feed.flat_out(), NODES))
     except NoTraffic as error:
         print(f"No site: {error}. {_HINT} a longer one.", file=sys.stderr)
         return Site(name)
@@ -121,7 +123,7 @@ def _own_site(reopen: Callable[[], "Feed"] | None, state: Path | None) -> "Site"
     return site
 
 
-def _account(summary: dict) -> str:
+def _account(summary: dict[str, Any]) -> str:
     parts = [f"Read {summary['read']:,}", f"accepted {summary['accepted']:,}"]
     for verdict in ("ignored", "rejected"):
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in summary[verdict].items())

@@ -12,6 +12,7 @@ from aiscast.site.site import Site
 from aiscast.stages.base import State
 from aiscast.stages.clean import Clean
 from aiscast.stages.forecast.choice import ModelChoice
+from aiscast.stages.forecast.stage import Forecast
 from aiscast.stages.pipeline import STAGES, make_stage
 
 
@@ -30,6 +31,12 @@ class Pipeline:
                 records += output.records
         metrics.END_TO_END_SECONDS.observe(time.perf_counter() - started)
         return records
+
+    def forecast_vessels(self, on: bool) -> None:
+        """Off, it learns from the traffic as ever, but issues no trajectories or arrivals."""
+        for *_, stage in self.stages.values():
+            if isinstance(stage, Forecast):
+                stage.forecasts_vessels = on
 
     def save(self) -> State:
         return {

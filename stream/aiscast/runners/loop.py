@@ -1,10 +1,10 @@
-"""Drives a pipeline from a feed. Reading, the stages and writing each have a thread."""
+"""Drives a pipeline from a feed. Records are written while the next batch is applied."""
 
 import signal
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from aiscast.records import Records
@@ -33,18 +33,17 @@ class Loop:
         due_s = time.monotonic() + CHECKPOINT_S
         with _stopping(feed.stop), ThreadPoolExecutor(1, "write") as writer:
             writing = writer.submit(self._write, [])
-            with closing(_read_ahead(feed)) as batches:
-                for decoded in batches:
-                    if self.state:
-                        decoded = self.state.follow(decoded, skip=not feed.live)
-                    batch = self.apply(decoded)
+            for decoded in feed:
+                if self.state:
+                    decoded = self.state.follow(decoded, skip=not feed.live)
+                batch = self.apply(decoded)
+                writing.result()
+                writing = writer.submit(self._write, batch)
+                if (now_s := time.monotonic()) > due_s:
                     writing.result()
-                    writing = writer.submit(self._write, batch)
-                    if (now_s := time.monotonic()) > due_s:
-                        writing.result()
-                        self._save()
-                        spent_s = time.monotonic() - now_s
-                        due_s = now_s + max(CHECKPOINT_S, spent_s / _CHECKPOINT_SHARE)
+                    self._save()
+                    spent_s = time.monotonic() - now_s
+                    due_s = now_s + max(CHECKPOINT_S, spent_s / _CHECKPOINT_SHARE)
             writing.result()
             self._save()
 
@@ -69,18 +68,6 @@ class Loop:
             self.state.write(self.pipeline.save())
 
 
-def _read_ahead(feed: Feed) -> Generator[Decoded, None, None]:
-    iterator = iter(feed)
-    with ThreadPoolExecutor(1, "read") as reader:
-        coming = reader.submit(next, iterator, None)
-        try:
-            while (decoded := coming.result()) is not None:
-                coming = reader.submit(next, iterator, None)
-                yield decoded
-        finally:
-            feed.stop()
-
-
 @contextmanager
 def _stopping(stop: Callable[[], None]) -> Iterator[None]:
     numbers = (signal.SIGINT, signal.SIGTERM)
@@ -88,5 +75,6 @@ def _stopping(stop: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     finally:
+        stop()
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)

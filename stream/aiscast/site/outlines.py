@@ -37,7 +37,10 @@ def _beside(outlines: Outlines, polygon: int, lon: float) -> float:
 def holds(outlines: Outlines, polygon: int, lon: float, lat: float) -> bool:
     boxes, edges, inside = outlines.boxes, outlines.edges, False
     lon = _beside(outlines, polygon, lon)
-    if boxes[polygon, 0] <= lon <= boxes[polygon, 2] and boxes[polygon, 1] <= lat <= boxes[polygon, 3]:
+    if (
+        boxes[polygon, 0] <= lon <= boxes[polygon, 2]
+        and boxes[polygon, 1] <= lat <= boxes[polygon, 3]
+    ):
         for e in range(outlines.starts[polygon], outlines.starts[polygon + 1]):
             x0, y0, x1, y1 = edges[e, 0], edges[e, 1], edges[e, 2], edges[e, 3]
             if (y0 > lat) != (y1 > lat) and lon < x0 + (lat - y0) * (x1 - x0) / (y1 - y0):
@@ -45,7 +48,7 @@ def holds(outlines: Outlines, polygon: int, lon: float, lat: float) -> bool:
     return inside
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def crossing(
     outlines: Outlines, polygon: int, lon0: float, lat0: float, lon1: float, lat1: float
 ) -> float:
@@ -63,6 +66,31 @@ def crossing(
                     if 0 <= share <= 1:
                         first = min(first, share)
     return first
+
+
+@njit(cache=True)
+def first_crossing(
+    outlines: Outlines, polygon: int, path: NDArray[np.float64]
+) -> tuple[int, float]:
+    """The first leg of a path [point, (lon, lat, ...)] that crosses the outline, by the point that
+    ends it, or 0; and the share of that leg."""
+    boxes = outlines.boxes
+    west, south, east, north = (
+        boxes[polygon, 0],
+        boxes[polygon, 1],
+        boxes[polygon, 2],
+        boxes[polygon, 3],
+    )
+    for i in range(1, len(path)):
+        lon0, lat0, lon1, lat1 = path[i - 1, 0], path[i - 1, 1], path[i, 0], path[i, 1]
+        if max(lat0, lat1) >= south and min(lat0, lat1) <= north:
+            x = east_degrees(west, lon0)
+            dx = east_degrees(lon0, lon1)
+            if x + max(dx, 0.0) >= 0 and x + min(dx, 0.0) <= east - west:
+                share = crossing(outlines, polygon, lon0, lat0, lon1, lat1)
+                if share <= 1:
+                    return i, share
+    return 0, 0.0
 
 
 @njit(cache=True)

@@ -138,7 +138,9 @@ def survey(batches: Iterable[Decoded], nodes: int) -> dict[str, Any]:
     linked = (crossings > 0) & (crossings >= 0.05 * usual)
 
     def feature(outline: shapely.Geometry, **properties: Any) -> dict[str, Any]:
-        degrees = shapely.transform(outline, lambda p: (p / scale + origin).clip([-360, -90], [360, 90]))
+        degrees = shapely.transform(
+            outline, lambda p: (p / scale + origin).clip([-360, -90], [360, 90])
+        )
         degrees = shapely.make_valid(degrees, method="structure", keep_collapsed=False)
         geometry = mapping(shapely.orient_polygons(shapely.set_precision(degrees, 1e-6)))
         return {"type": "Feature", "properties": properties, "geometry": geometry}

@@ -13,11 +13,11 @@ from aiscast import records
 from aiscast import rows as kinds
 from aiscast.rows import HOLD_MS, MINUTE_MS, NO_TIME, SECOND_MS, Rows
 from aiscast.site.site import Site
-from aiscast_models.sphere import between_m, bucket_of
 from aiscast.stages.base import Output, Stage, State
 from aiscast.stages.slots import with_room
 from aiscast.stages.tracker import TRACK_START_BITS
 from aiscast_models.geo import KNOT_M_S
+from aiscast_models.sphere import between_m, bucket_of
 
 MOVING_KN = 1.0
 GAP_MS = 10 * MINUTE_MS

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from aiscast import rows as kinds
 from aiscast.rows import GRACE_MS, HOLD_MS, MINUTE_MS, NO_TIME, REPORT, SECOND_MS, WINDOW_MS, Rows
-from aiscast_models.sphere import between_m, bucket_of
 from aiscast_models.geo import KNOT_M_S
+from aiscast_models.sphere import between_m, bucket_of
 
 MAX_TRACKS = 50_000
 MAX_TRACKS_PER_MMSI = 16

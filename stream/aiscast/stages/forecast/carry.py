@@ -87,7 +87,9 @@ def _add_route(
                 sums[step, node, _MEAN] += weight * share
                 sums[step, node, _SQUARE] += weight * share * share
                 sums[step, node, _VISIT] += weight
-                sums[step, node, _CERTAIN] += weight * sums[step, node, _KNOWN_MINUTES] / _WINDOW_MIN
+                sums[step, node, _CERTAIN] += (
+                    weight * sums[step, node, _KNOWN_MINUTES] / _WINDOW_MIN
+                )
                 sums[step, node, _MINUTES] = sums[step, node, _KNOWN_MINUTES] = 0
 
 
@@ -106,7 +108,10 @@ def _carry(
     sums = np.zeros((STEPS, len(nodes.outlines.boxes), 6), np.float32)
     path, status = np.empty((_TRACE_MIN, 4), np.float32), np.empty(_TRACE_MIN, np.uint8)
     route, closing = np.empty(_TRACE_MIN, np.int64), np.exp(-np.arange(_TRACE_MIN) / 12)
-    touched, seen = np.empty(len(nodes.outlines.boxes), np.int64), np.full(len(nodes.outlines.boxes), -1)
+    touched, seen = (
+        np.empty(len(nodes.outlines.boxes), np.int64),
+        np.full(len(nodes.outlines.boxes), -1),
+    )
     for i in range(len(queries)):
         query, out = queries[i], evidence[ticks[i]]
         here = samples[query.sample & mask]
@@ -132,7 +137,9 @@ def _carry(
                 paced, left = kept - sailed, left - kept
                 rate = pace(here, samples[entry.sample & mask])
                 step_ms = entry.direction * MINUTE_MS
-                trace(samples, query, entry.sample, entry.time_ms, step_ms, _TRACE_MIN, path, status)
+                trace(
+                    samples, query, entry.sample, entry.time_ms, step_ms, _TRACE_MIN, path, status
+                )
             steps = min(int((age_min + _SPAN_MIN) * max(rate, 1.0)) + 2, _TRACE_MIN)
             for k in range(steps):
                 if status[k] == GONE:
@@ -190,7 +197,9 @@ def carry(step: Step, nodes: Locator, router: Any) -> Floats32:
             weights[..., AS_SAILED] = votes / (votes.sum(1, keepdims=True) + math.exp(-3))
             offset_m = np.zeros((len(recall), FORECAST_MIN, 2), np.float32)
         ticks = present["tick"][chosen]
-        _carry(nodes, memory.samples, recall.queries, ticks, precedents, weights, offset_m, evidence)
+        _carry(
+            nodes, memory.samples, recall.queries, ticks, precedents, weights, offset_m, evidence
+        )
 
     at = nodes.find(present["lon"], present["lat"])
     cell = present["tick"] * shape[2] + at

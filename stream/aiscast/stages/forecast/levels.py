@@ -79,7 +79,9 @@ def _learn(node: Any, window: int) -> None:
 
 
 @njit(cache=True)
-def _testify(node: Any, origin: int, history: NDArray[np.float32], out: NDArray[np.float32]) -> None:
+def _testify(
+    node: Any, origin: int, history: NDArray[np.float32], out: NDArray[np.float32]
+) -> None:
     """Complete a node's evidence [STEPS, feature], whose carried part is there already."""
     settled = node.settled[origin % _RING] = out[0, names.SETTLED]
     last = hour = total = hours = seen = 0.0

@@ -128,6 +128,7 @@ class Step:
     """Some rows of traffic, with the forecasts that are due in them."""
 
     rows: Rows
+    queries: Rows  # of `rows`; `sample` is set for positions only
     origins: Rows  # the points from which a trajectory is forecast
     recall: Recall  # of `origins`
     ticks: Rows  # QUERY: what may be seen at each window's end
@@ -165,7 +166,9 @@ class Recorder:
         origins = np.flatnonzero(rows["flags"] & kinds.ORIGIN)
         ticks = queries.take(np.flatnonzero(rows["kind"] == kinds.TICK))
         recall = Recall(self.memory, queries.take(origins))
-        return Step(rows, rows.take(origins), recall, ticks, present[:count].copy())
+        return Step(
+            rows, queries[:applied], rows.take(origins), recall, ticks, present[:count].copy()
+        )
 
     def save(self) -> State:
         oldest, count = self.memory.span.tolist()

@@ -7,6 +7,8 @@ from aiscast.metrics import pipeline as metrics
 from aiscast.rows import Rows
 from aiscast.site.site import Site
 from aiscast.stages.base import Output, Stage, State
+from aiscast.stages.forecast.alerts import Alerts
+from aiscast.stages.forecast.arrivals import Arrivals
 from aiscast.stages.forecast.choice import ModelChoice
 from aiscast.stages.forecast.flow import Flows
 from aiscast.stages.forecast.recorder import Recorder, Step
@@ -22,6 +24,9 @@ class Forecast(Stage):
         self._trajectories = Trajectories(site.name, models.trajectory_model(site))
         flow_model = models.flow_model(site)
         self._flows = Flows(site, flow_model) if site.nodes else None
+        self._arrivals = Arrivals(site) if site.zones else None
+        self._alerts = Alerts(site)
+        self.forecasts_vessels = True  # off, it fills its memory several times faster
         for kind, model in (("trajectory", self._trajectories.model), ("flow", flow_model)):
             metrics.MODEL.labels(site.name, kind, model.name, model.device).set(1)
 
@@ -35,11 +40,17 @@ class Forecast(Stage):
         return output
 
     def _forecast(self, step: Step) -> list[records.Records]:
-        published, trajectory_scores = self._trajectories.process(step)
+        published: list[records.Records] = []
+        trajectory_scores = None
+        if self.forecasts_vessels:
+            published, trajectory_scores = self._trajectories.process(step)
+            published += self._arrivals.process(step) if self._arrivals else []
         flow_scores: pl.Series | None = None
+        flow = None
         if self._flows and (issued := self._flows.process(step)):
-            inputs, forecast, flow_scores = issued
-            published.append(self._flows.describe(inputs, forecast))
+            flow, flow_scores = issued[:2], issued[2]
+            published.append(self._flows.describe(*flow))
+        published += self._alerts.process(step, flow)
         if trajectory_scores is not None:
             columns: dict[str, object] = {
                 "time": records.iso_times(step.tick_ms),
@@ -49,8 +60,9 @@ class Forecast(Stage):
             published.append(records.build("accuracy", self.site.name, ["time"], columns))
         return published
 
-    def _parts(self) -> list[Recorder | Trajectories | Flows]:
-        return [part for part in (self._recorder, self._trajectories, self._flows) if part]
+    def _parts(self) -> list[Recorder | Trajectories | Flows | Arrivals | Alerts]:
+        parts = (self._recorder, self._trajectories, self._flows, self._arrivals, self._alerts)
+        return [part for part in parts if part]
 
     def _save(self) -> State:
         return {name: array for part in self._parts() for name, array in part.save().items()}
