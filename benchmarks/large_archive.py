@@ -20,7 +20,7 @@ import pyarrow.parquet
 
 START_S = 1_700_000_100  # the start of a window
 VESSELS, STEP_S, WINDOW_S = 2000, 30, 900
-UNDER_WAY = 10  # one vessel in this many; the rest lie at their berths
+UNDER_WAY = 200  # one vessel in this many; the rest lie at their berths
 
 
 def track(vessel: int, fixes: int) -> pa.Table:

@@ -151,6 +151,12 @@ def test_a_zone_applies_unless_the_heading_says_utc(write):
     assert rows_of(write, text, tz="Europe/Paris")["time_ms"][0] == T0 * 1000
 
 
+def test_quotes_and_separators_within_a_name(write):
+    text = CLEAN.replace("AURORA", '"AURORA, ""THE"" II"').replace("SØSTJERNEN", '12" GUN')
+    rows = rows_of(write, text)
+    assert rows[["name", "status"]].tolist() == [(b'AURORA, "THE" II', 0), (b'12" GUN', 5)]
+
+
 def test_a_bad_row_costs_no_other(write):
     header, good, _ = CLEAN.splitlines()
     faults = [("AURORA", '"AURORA'), ("2023", "soon"), ("244000001", "ship"), ("52.01", "north")]

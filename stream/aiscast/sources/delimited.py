@@ -64,15 +64,15 @@ class Delimited(Table):
         return lines.filter(whole), lines.filter(~whole).str.slice(0, INPUT_CHARS).to_list()
 
     def _split(self, lines: pl.Series) -> pl.DataFrame:
-        separator, count = self._header.separator, max(self._places.values()) + 1
-        quoted = lines.str.contains('"', literal=True)
-        if quoted.any():
-            # Part the cells by a character that no line holds, and take off their quotes.
-            cell = rf' *"((?:[^"]|"")*)" *{self._mark}|([^{self._mark}]*){self._mark}'
-            chosen = quoted.arg_true()
-            parted = (lines.gather(chosen) + separator).str.replace_all(cell, "${1}${2}\n")
-            lines = lines.str.replace_all(separator, "\n", literal=True)
-            lines = lines.scatter(chosen, parted.str.replace_all('""', '"', literal=True))
+        separator, mark, count = self._header.separator, self._mark, max(self._places.values()) + 1
+        if lines.str.contains('"', literal=True).any():
+            # Cells are parted by a line feed from here on, since no line holds one.
+            plain = rf'(?:"[^"{mark}]*"|[^"{mark}]*)'
+            hard = (~lines.str.contains(rf"^{plain}(?:{mark}{plain})*$")).arg_true()
+            cell = rf' *"((?:[^"]|"")*)" *{mark}|([^{mark}]*){mark}'
+            parted = (lines.gather(hard) + separator).str.replace_all(cell, "${1}${2}\n")
+            lines = lines.str.replace_many([separator, '"'], ["\n", ""])
+            lines = lines.scatter(hard, parted.str.replace_all('""', '"', literal=True))
             separator = "\n"
         cells = lines.str.split_exact(separator, count - 1).struct.unnest()
         return pl.DataFrame(

@@ -15,7 +15,7 @@ from aiscast.nmea.batches import take
 from aiscast.rows import NO_TIME, REPORT, Decoded, Rows, blank_reports, join
 from aiscast.sources.merge import BATCH_ROWS, Keyed, Stream, gathered, merge
 
-RUN_ROWS = 1_000_000
+RUN_ROWS = 500_000
 _BLOCK_ROWS = 4096
 _ORDER = ("time_ms", "mmsi", "kind", "lon", "lat", "sog_kn")
 
