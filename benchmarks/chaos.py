@@ -6,6 +6,7 @@ worker is paused past its session timeout; and the group shrinks to one worker, 
 """
 
 import argparse
+import gc
 import random
 import signal
 import sys
@@ -188,6 +189,7 @@ def main():
     parser.add_argument("--kills", type=int, default=20, help="Each takes about 12 s.")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    gc.disable()  # its passes over the records read would be timed as aiscast's
     with Broker() as broker, tempfile.TemporaryDirectory() as folder:
         chaos, expected = torment(broker, Path(folder), options.kills, options.seed)
     records, faults = chaos.subscriber.records, chaos.subscriber.faults(expected)

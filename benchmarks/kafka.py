@@ -5,12 +5,14 @@ throughput  `aiscast replay` into workers that are already running, until the to
             worker and with two.
 latency     from writing a sentence to a TCP socket until an independent client has read the
             forecast made from it. Every vessel is under way and reports every 10 seconds, so each
-            report in the first 10 seconds of a minute is due a forecast.
+            report in the first 10 seconds of a minute is due a forecast. The worker first runs
+            a short replay of another site.
 """
 
 import argparse
 import bisect
 import functools
+import gc
 import math
 import operator
 import socket
@@ -28,8 +30,10 @@ from aiscast.records import JSON_TOPICS
 from benchmarks.datasets import TRAFFIC
 from tests.broker import Broker
 from tests.runners.kafka.deployment import (
+    SAMPLE,
     Deployment,
     call,
+    harbour_sites,
     site_options,
     surveyed,
     wait_until,
@@ -38,7 +42,7 @@ from tests.runners.kafka.deployment import (
 from tests.runners.kafka.subscriber import Subscriber
 
 PORTS = ("hudson", "puget", "columbia")
-REPORT_S, SITES, TICK_S = 10, 10, 0.005
+REPORT_S, TICK_S = 10, 0.005
 
 
 def throughput(broker, folder, sites, archives, worker_counts):
@@ -78,10 +82,10 @@ def sentence(mmsi, lon, lat, sog_kn, cog_deg):
     return b"!%s*%02X\r\n" % (body, functools.reduce(operator.xor, body))
 
 
-def transmit(server, rate, sent_s):
+def transmit(server, rate, site_count, sent_s):
     """Until 12 seconds into the first minute in which every track is confirmed."""
     random, vessels = np.random.default_rng(0), rate * REPORT_S
-    lon = np.arange(vessels) % SITES + random.uniform(0.1, 0.4, vessels)
+    lon = np.arange(vessels) % site_count + random.uniform(0.1, 0.4, vessels)
     lat, course = random.uniform(0.1, 0.4, vessels), random.integers(0, 360, vessels)
     fleet = list(zip(lon.tolist(), lat.tolist(), course.tolist(), strict=True))
     with server.accept()[0] as feed:
@@ -100,8 +104,9 @@ def transmit(server, rate, sent_s):
     return minute_s
 
 
-def latency(broker, folder, rate):
-    sites = [write_site(folder / f"s{n}.geojson", (n, 0, n + 0.5, 0.5)) for n in range(SITES)]
+def latency(broker, folder, rate, site_count):
+    boxes = {f"s{n}.geojson": (n, 0, n + 0.5, 0.5) for n in range(site_count)}
+    sites = [write_site(folder / name, box) for name, box in boxes.items()]
     sent_s = defaultdict(list)
     with (
         Deployment(broker, folder, sites) as deployment,
@@ -110,8 +115,13 @@ def latency(broker, folder, rate):
         ThreadPoolExecutor(1) as thread,
     ):
         server.settimeout(60)
-        worker = deployment.start("worker").wait_ready()
-        sending = thread.submit(transmit, server, rate, sent_s)
+        harbour = harbour_sites(folder)[0]
+        worker = deployment.start("worker", "--site", harbour).wait_ready()
+        deployment.sites = [harbour]  # so that the worker has loaded its compiled code
+        deployment.call("replay", SAMPLE, "--until", "2020-12-01T14:00Z")
+        worker.wait_for(lambda: any("T13:59" in r["origin"] for r in subscriber.poll()), "warmth")
+        deployment.sites = sites
+        sending = thread.submit(transmit, server, rate, site_count, sent_s)
         deployment.start("ingest", f"tcp://127.0.0.1:{server.getsockname()[1]}")
         while not sending.done():
             subscriber.poll()
@@ -130,8 +140,8 @@ def latency(broker, folder, rate):
             waits_ms.append(1000 * (subscriber.first_seen_s[record["id"]] - written_s))
     p50, p99, worst = np.percentile(waits_ms, [50, 99, 100])
     print(
-        f"Socket to subscriber at {rate:,} reports/s, {len(waits_ms):,} forecasts: "
-        f"median {p50:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
+        f"Socket to subscriber at {rate:,} reports/s over {site_count} sites, "
+        f"{len(waits_ms):,} forecasts: median {p50:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
     )
 
 
@@ -142,7 +152,9 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", choices=("throughput", "latency"))
     parser.add_argument("--rate", type=int, default=2000, help="Reports a second, for latency.")
+    parser.add_argument("--sites", type=int, default=4, help="How many share them.")
     options = parser.parse_args()
+    gc.disable()  # its passes over the records read would be timed as aiscast's
     with Broker() as broker, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if options.only != "latency":
@@ -154,7 +166,7 @@ def main():
             archives = [*files.values(), "--until", "2020-01-01T12:00Z"]
             throughput(broker.address, folder, sites, archives, [1, 2])
         if options.only != "throughput":
-            latency(broker.address, folder, options.rate)
+            latency(broker.address, folder, options.rate, options.sites)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 
 import orjson
 import polars as pl
@@ -75,7 +75,7 @@ async def follow(
     *,
     tail: int | None = None,
     exit_at_end: bool = False,
-) -> AsyncIterator[list[tuple[str, bytes]]]:
+) -> AsyncGenerator[list[tuple[str, bytes]], None]:
     """Lists of (topic, lines), and an empty one about every second that has no record.
 
     It starts `tail` records before the end of each partition, or with the oldest one kept. A topic

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import faust
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from faust.app import base
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 from mode.threads import WorkerThread
@@ -95,7 +96,7 @@ class _Transport(driver.Transport):
 class _App(faust.App):
     namespace: Namespace
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[name-defined]
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False
 
     def _new_transport(self) -> _Transport:
@@ -129,10 +130,10 @@ class Group:
             )
             app.agent(topic, name=stage)(self._agent())
         app.on_partitions_revoked.connect(self._revoked)
-        app.on_partitions_assigned.connect(self._assigned)
+        app.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
 
-    def _agent(self) -> Callable[[faust.StreamT[bytes]], Awaitable[None]]:
-        async def agent(stream: faust.StreamT[bytes]) -> None:
+    def _agent(self) -> Callable[[faust.Stream[bytes]], Awaitable[None]]:
+        async def agent(stream: faust.Stream[bytes]) -> None:
             async for event in stream.noack().events():
                 await self._member.deliver(_record(event.message))
 

@@ -1,7 +1,7 @@
 """Reading partitions directly, outside any consumer group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -44,7 +44,7 @@ class Log:
 
     async def read(
         self, partition: TopicPartition, start: int, end: int
-    ) -> AsyncIterator[tuple[list[ConsumerRecord], int]]:
+    ) -> AsyncGenerator[tuple[list[ConsumerRecord], int], None]:
         """The records kept from `start` up to `end`, a fetch at a time, each with the offset that
         follows it."""
         if start >= end:

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+import polars as pl
 from aiokafka import AIOKafkaProducer, ConsumerRecord
 from aiokafka.producer.message_accumulator import BatchBuilder
 
@@ -47,8 +48,8 @@ class Outbox:
         self.add(topic, partition, pairs, [(_DECODED_AT, _UNIX_TIME.pack(at_s))])
 
     def add_records(self, partition: int, records: Records) -> None:
-        pairs = zip(records.keys(), records.lines().split(b"\n"), strict=False)
-        self.add(records.topic, partition, pairs)
+        values = records.frame.to_struct().struct.json_encode().cast(pl.Binary).to_list()
+        self.add(records.topic, partition, zip(records.keys(), values, strict=True))
 
 
 class Publisher:
