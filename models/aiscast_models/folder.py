@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -36,6 +36,18 @@ class Saved:
 
     def __str__(self) -> str:
         return f"{self.name} in {self.path.parent}" if self.path else self.name
+
+
+@dataclass
+class Arrays:
+    """A base for fitted arrays that are saved beside a network's weights, as `class.field`."""
+
+    @classmethod
+    def read(cls, tensors: Tensors) -> Self:
+        return cls(*(tensors[f"{cls.__name__.lower()}.{each.name}"] for each in fields(cls)))
+
+    def tensors(self) -> Tensors:
+        return {f"{type(self).__name__.lower()}.{key}": array for key, array in vars(self).items()}
 
 
 def check_sizes(settings: Settings, owner: object) -> Settings:

@@ -53,6 +53,18 @@ def test_a_named_model_learns_only_from_earlier_data_and_earlier_results_stay(ai
     assert Path("evaluation/evaluation.json").read_text() == "earlier"
 
 
+def test_arrivals_are_scored_where_the_site_has_zones(aiscast, site):
+    zoned = json.loads(site.read_text())
+    for feature in zoned["features"]:
+        if feature["properties"]["kind"] == "node":
+            feature["properties"] = {"id": feature["properties"]["id"], "kind": "zone"}
+    Path("zoned.geojson").write_text(json.dumps(zoned))
+    output = aiscast("evaluate", "--since", CUT, "--until", END, "--site", "zoned.geojson")
+    arrivals = json.loads(Path("evaluation/evaluation.json").read_text())["arrivals"]
+    assert arrivals["cases"] > 100
+    assert re.search(rf"\| forecast +\| +{arrivals['error_min']:.1f} \|", output.out)
+
+
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [

@@ -1,10 +1,10 @@
 """FSTformer's preprocessing (§3.2 and §4.1), fitted on training data and blind to the future."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-from aiscast_models.folder import Tensors
+from aiscast_models.folder import Arrays
 from aiscast_models.geo import Floats
 
 _GAUSSIAN_SHAPE = 3.6  # the Weibull distribution that is nearest to a Gaussian
@@ -15,7 +15,7 @@ _SMOOTHING_WINDOWS, _SMOOTHING_ORDER = 5, 2
 
 
 @dataclass
-class Transform:
+class Transform(Arrays):
     """The Weibull-Gaussian transform of each node. Every array is [node]."""
 
     ceiling: Floats  # above it a value is an outlier
@@ -36,13 +36,6 @@ class Transform:
                     power[node] = np.clip(weibull_shape(busy) / _GAUSSIAN_SHAPE, *_POWERS)
         powered = series**power
         return cls(ceiling, power, powered.mean(0), np.maximum(powered.std(0), _MIN_SPREAD))
-
-    @classmethod
-    def read(cls, tensors: Tensors) -> "Transform":
-        return cls(*(tensors[f"transform.{field.name}"] for field in fields(cls)))
-
-    def tensors(self) -> Tensors:
-        return {f"transform.{name}": value for name, value in asdict(self).items()}
 
     def forward(self, occupancy: Floats) -> Floats:
         return (np.maximum(occupancy, 0) ** self.power - self.mean) / self.spread  # eq. 3-5

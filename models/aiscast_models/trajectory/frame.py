@@ -1,12 +1,12 @@
 """How the site-bound trajectory networks see a track, and how their answers become forecasts."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aiscast_models.errors import UserError
-from aiscast_models.folder import Settings, Tensors
+from aiscast_models.folder import Arrays, Settings
 from aiscast_models.geo import Floats, moved, offset_m, wrap
 from aiscast_models.place import box_around
 from aiscast_models.trajectory.dead_reckoning import reckon, velocity_m_s
@@ -31,7 +31,7 @@ def true_offsets_m(cases: TrajectoryCases) -> Floats:
 
 
 @dataclass
-class Frame:
+class Frame(Arrays):
     """The scales of a site, from its training data. All arithmetic on degrees is float64."""
 
     low: Floats  # (lon, lat, sog_kn, cog_deg)
@@ -46,13 +46,6 @@ class Frame:
         span = np.maximum([east - west, north - south, points[..., 2].max(), 360], _MIN_SPAN)
         reach_m = np.sqrt((true_offsets_m(cases) ** 2).mean((0, 2)))
         return cls(low, span, np.maximum(reach_m, 10)[:, None])
-
-    @classmethod
-    def read(cls, tensors: Tensors) -> "Frame":
-        return cls(*(tensors[f"frame.{field.name}"] for field in fields(cls)))
-
-    def tensors(self) -> Tensors:
-        return {f"frame.{name}": value for name, value in asdict(self).items()}
 
     def scaled(self, points: Floats) -> Floats:
         """Min-max scaling (MGAED eq. 22), unbroken at longitude 180."""

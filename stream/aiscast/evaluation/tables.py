@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from aiscast.arrival_cases import SCORED_MIN
 from aiscast_models.flow.interface import STEP_S, STEPS
 from aiscast_models.trajectory.metrics import TURN_DEG
 
@@ -40,6 +41,12 @@ FLOW: list[Column] = [
     ("RMSE", "rmse", ".3f"),
     ("MAPE", "mape", ".0%"),
     ("inside 90", "coverage", ".0%"),
+]
+ARRIVALS: list[Column] = [
+    ("mean", "error_min", ".1f"),
+    ("ratio", "ratio", ".2f"),
+    ("answered", "answered", ".0%"),
+    ("inside 80", "inside_80", ".0%"),
 ]
 
 
@@ -90,6 +97,13 @@ def tables(results: dict[str, Any]) -> str:
     else:
         parts.append("## Flow\n\nNo cases: the site has no nodes, or too few observed windows.\n")
     if found := results["arrivals"]:
-        shown = {k: "-" if v is None else f"{round(v, 3):,}" for k, v in found.items()}
-        parts.append("## Arrivals\n\n" + "".join(f"- {k}: {v}\n" for k, v in shown.items()))
+        baseline = {"error_min": found["distance_over_speed_min"], "ratio": 1}
+        parts += [
+            f"## Arrivals\n\nError of the time of arrival in minutes, over {found['cases']:,} "
+            f"cases that were {SCORED_MIN[0]} to {SCORED_MIN[1]} minutes from a zone. A case with "
+            "no forecast is scored as distance / speed.\n",
+            table({"forecast": found, "distance / speed": baseline}, ARRIVALS),
+        ]
+    else:
+        parts.append("## Arrivals\n\nNo cases: the site has no zones, or none was approached.\n")
     return "\n".join(parts)
