@@ -26,7 +26,7 @@ _BRIDGE_MS = 900_000  # a longer silence is not interpolated
 # The spatial indexes. Each cell is a chain of its samples, newest first.
 FINE, COARSE, OWN = range(3)
 CELL_M = (400.0, 3000.0, 1500.0)
-_CELL_BITS = 18
+_CELL_BITS = 17
 
 # Bits of a sample's flags.
 INDEXED = 1  # it can start a precedent; other samples only complete a track
@@ -66,7 +66,7 @@ class Memory(NamedTuple):
 
     @classmethod
     def empty(cls, ring_samples: int = RING_SAMPLES) -> "Memory":
-        newest = np.zeros(1 << _CELL_BITS, np.int64)
+        newest = np.zeros(len(CELL_M) << _CELL_BITS, np.int64)
         return cls(np.zeros(ring_samples, SAMPLE), newest, np.ones(2, np.int64))
 
 
@@ -84,10 +84,11 @@ def cell_columns(index: int, row: int) -> int:
 
 @njit(cache=True, inline="always")
 def cell_of(index: int, row: int, column: int, sample: Any) -> int:
-    group = 2 * index + (1 if sample.flags & RESTING else 0)
+    resting = 1 if sample.flags & RESTING else 0
     owner = np.int64(sample.mmsi) if index == OWN else 0
-    key = ((row * 1_000_003 + column) * 8 + group) * 998_244_353 + owner
-    return bucket_of(key ^ (key >> 29), _CELL_BITS)
+    key = ((row * 1_000_003 + column) * 2 + resting) * 998_244_353 + owner
+    # Cells that collide share a chain, so each index needs buckets of its own.
+    return (index << _CELL_BITS) + bucket_of(key ^ (key >> 29), _CELL_BITS)
 
 
 @njit(cache=True, inline="always")

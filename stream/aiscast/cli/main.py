@@ -10,7 +10,7 @@ from aiscast.errors import UserError
 
 COMMANDS = (
     *("demo", "run", "decode", "survey", "train", "evaluate"),
-    *("ingest", "replay", "worker", "watch", "serve"),
+    *("ingest", "replay", "worker", "watch", "serve", "compile"),
 )
 
 
