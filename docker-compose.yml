@@ -56,7 +56,7 @@ services:
 
   replay:
     <<: *aiscast
-    command: [replay, /sample/new_york.parquet, --since, "2020-12-05T12:00Z", --speed, "30"]
+    command: [replay, /sample/new_york.parquet, --since, "2020-12-05T17:00Z", --speed, "30"]
     restart: "no"
 
   worker:

@@ -5,9 +5,7 @@ New York is replayed into it, and a second site takes a live feed.
 
 import json
 import re
-import socket
 import sys
-import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +17,6 @@ from urllib.request import urlopen
 import pytest
 import yaml
 from playwright.sync_api import expect
-from pyais import encode_dict
 
 from tests.broker import free_ports
 from tests.programs import program
@@ -31,31 +28,12 @@ from tests.runners.kafka.deployment import (
     wait_until,
     write_site,
 )
+from tests.web.made_up import NAME, receiver
 
 ROOT = Path(__file__).parents[2]
 RULES = (ROOT / "deploy/prometheus/rules.yml").read_text()
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/aiscast.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
-
-
-@contextmanager
-def receiver():
-    """A TCP feed of one moored vessel, which keeps its connection while `sending` is clear."""
-    sending, done = threading.Event(), threading.Event()
-    report = {"type": 1, "mmsi": 244_000_001, "lon": 4.05, "lat": 52.05, "speed": 0}
-    line = encode_dict(report, sentence_type="VDM")[0].encode() + b"\r\n"
-
-    def send():
-        with server.accept()[0] as connection:
-            while not done.wait(0.2):
-                if sending.is_set():
-                    connection.sendall(line)
-
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        sending.set()
-        threading.Thread(target=send, daemon=True).start()
-        yield f"tcp://127.0.0.1:{server.getsockname()[1]}", sending
-        done.set()
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +122,7 @@ def test_serve_shows_the_topics(system, page):
     page.select_option("#site", "live")
     expect(page).to_have_title("live · aiscast")
     page.fill("#search", "244")
-    expect(page.locator("#matches")).to_have_text("MMSI 244000001")
+    expect(page.locator("#matches")).to_contain_text(NAME)
 
 
 def test_the_example_subscriber_prints_the_forecasts(system, tmp_path):

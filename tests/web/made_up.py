@@ -1,9 +1,13 @@
-"""A made-up fleet on a grid of nodes."""
+"""Made-up traffic: a fleet on a grid of nodes, and a live feed."""
 
 import itertools
+import socket
+import threading
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import shapely
+from pyais import encode_dict
 from shapely.geometry import mapping
 
 from aiscast.rows import SECOND_MS, Decoded, blank_reports
@@ -15,6 +19,7 @@ from aiscast_models import geo
 START_MS = 1_700_000_100_000  # the start of a window
 CENTRE = np.array([4.0, 52.0])
 REPORT_S = 60
+NAME = "<IMG ONERROR=A>"
 
 
 def baseline_pipeline(site):
@@ -43,3 +48,24 @@ def fleet(vessels, from_s, to_s):
     rows["sog_kn"], rows["cog_deg"] = 9.7, (np.degrees(angle) + 90) % 360
     rows["name"] = np.char.add(b"VESSEL ", index.astype("S"))
     return Decoded(rows)
+
+
+@contextmanager
+def receiver():
+    """A TCP feed of one moored vessel, which keeps its connection while `sending` is clear."""
+    sending, done = threading.Event(), threading.Event()
+    report = {"type": 1, "mmsi": 244_000_001, "lon": 4.05, "lat": 52.05, "speed": 0}
+    static = {"type": 24, "mmsi": report["mmsi"], "partno": 0, "shipname": NAME}
+    lines = "".join(f"{encode_dict(m, sentence_type='VDM')[0]}\r\n" for m in (static, report))
+
+    def send():
+        with server.accept()[0] as connection, suppress(ConnectionError):
+            while not done.wait(0.2):
+                if sending.is_set():
+                    connection.sendall(lines.encode())
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        sending.set()
+        threading.Thread(target=send, daemon=True).start()
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}", sending
+        done.set()

@@ -14,7 +14,7 @@ from tests.broker import free_ports
 from tests.browser import inside
 from tests.runners.kafka.deployment import AISCAST, BASELINES, Process, wait_until
 from tests.web.harbour import MARKUP, harbour, published
-from tests.web.made_up import baseline_pipeline, fleet, grid_site
+from tests.web.made_up import NAME, baseline_pipeline, fleet, grid_site, receiver
 
 
 def publish(live_map, batch):
@@ -58,7 +58,7 @@ def click_at(page, lon, lat):
 
 
 def painted(page, pane):
-    """How many pixels of a map pane's canvases have each opaque colour."""
+    """How many pixels of a map pane's canvases have each colour."""
     return inside(
         page,
         f"""const counts = {{}};
@@ -66,7 +66,7 @@ def painted(page, pane):
           const pen = canvas.getContext("2d");
           const {{ data }} = pen.getImageData(0, 0, canvas.width, canvas.height);
           for (const pixel of new Uint32Array(data.buffer)) {{
-            if (pixel >>> 24 === 255) counts[pixel] = (counts[pixel] ?? 0) + 1;
+            if (pixel) counts[pixel] = (counts[pixel] ?? 0) + 1;
           }}
         }}
         return counts;""",
@@ -166,8 +166,6 @@ def test_arrivals_alerts_and_scores_match_the_records_and_stay_text(page):
     )
     page.locator("#map").hover()
     expect(page.locator(".leaflet-tooltip-top")).to_contain_text(MARKUP)
-    inside(page, "chart.map.setView(picture.outline.zones[0].centre, 15, { animate: false })")
-    expect(page.locator(".zone-name").first).to_contain_text(MARKUP)
     page.fill("#search", "<img")
     expect(page.locator("#matches .row").first).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(1)  # the logo
@@ -228,15 +226,15 @@ def test_the_demo_shows_moving_ships_with_forecasts(page, tmp_path):
         assert demo.stop() == 0, demo.output
 
 
-def test_run_shows_a_feed_without_a_site_file(page, tmp_path):
-    rows = (f"244000001,2024-05-01T10:{m:02}:00Z,{4 + m / 400},52,{MARKUP}\n" for m in range(60))
-    archive = tmp_path / "one.csv"
-    archive.write_text("mmsi,time,lon,lat,name\n" + "".join(rows))
-    options = ("--web", "--speed", 20, "--port", 0, "--out", tmp_path / "out", *BASELINES)
-    run = Process([*AISCAST, "run", archive, *options], tmp_path / "run.log")
-    try:
-        visit(page, run.expect(r"Live map: (\S+)")[1])
-        page.fill("#search", "244")
-        expect(page.locator("#matches b")).to_have_text(MARKUP)
-    finally:
-        run.stop()
+def test_run_shows_a_live_feed_without_a_site_file(page, tmp_path):
+    with receiver() as (feed, _):
+        options = ("--web", "--port", 0, "--out", tmp_path / "out", *BASELINES)
+        run = Process([*AISCAST, "run", feed, *options], tmp_path / "run.log")
+        try:
+            visit(page, run.expect(r"Live map: (\S+)")[1])
+            wait_until(lambda: painted(page, "fleet"), "the vessel to come into view")
+            page.fill("#search", "244")
+            expect(page.locator("#matches b")).to_have_text(NAME)
+            expect(page.locator("#ahead")).to_be_hidden()
+        finally:
+            assert run.stop() == 0, run.output

@@ -6,7 +6,6 @@ import { vesselName } from "./format.js";
 import { Lanes } from "./lanes.js";
 
 export const SHADES = 5;
-const LABELLED_ZONES = 12; // with more in view, their names would hide the water
 
 export class Chart {
   constructor(element, picture, { tiles, credit }, select) {
@@ -33,16 +32,15 @@ export class Chart {
       return { node, layer: layer.on("click", () => (clicked = node)) };
     });
     const dashed = { color: colour("zone"), weight: 1.5, dashArray: "5 3", interactive: false };
-    this.zones = zones.map((zone) => ({
-      layer: draw(zone, { ...dashed, renderer: above, fillOpacity: 0.06 }),
-      label: L.tooltip(zone.centre, { permanent: true, direction: "bottom", className: "zone-name" })
-        .setContent(h("span", zone.id)),
-    }));
+    const names = zones.map((zone) => {
+      const east = draw(zone, { ...dashed, renderer: above, fillOpacity: 0.06 }).getBounds().getEast();
+      return { text: zone.id, place: L.latLng(zone.centre[0], east) };
+    });
 
     const areas = nodes.length ? nodes : [...zones, ...bounds];
     if (areas.length) this.fit(L.geoJSON(areas.map((area) => area.geometry)).getBounds());
-    this.lanes = new Lanes(this.place).addTo(map);
-    this.fleet = new Fleet(picture, this.place).addTo(map);
+    this.lanes = new Lanes(this.place, nodes.length ? 0.35 : 0.9).addTo(map);
+    this.fleet = new Fleet(picture, this.place, names).addTo(map);
 
     map.on("click", ({ layerPoint }) => {
       const vessel = this.fleet.vesselAt(layerPoint);
@@ -57,8 +55,6 @@ export class Chart {
       hint.setLatLng(this.place(vessel.lon, vessel.lat)).setContent(h("span", vesselName(vessel)));
       hint.addTo(map);
     });
-    map.on("moveend", () => this.labelZones());
-    this.labelZones();
   }
 
   /** A position on the site's side of longitude 180. */
@@ -81,13 +77,6 @@ export class Chart {
     const cover = this.map.getSize().x > 700 ? 320 : 0;
     const padding = { paddingTopLeft: [cover + 30, 40], paddingBottomRight: [100, 130] };
     this.map.fitBounds(bounds, { ...padding, maxZoom: Math.max(13, this.map.getZoom()) });
-  }
-
-  labelZones() {
-    const view = this.map.getBounds();
-    const seen = this.zones.filter(({ label }) => view.contains(label.getLatLng()));
-    const named = new Set(seen.length <= LABELLED_ZONES ? seen : []);
-    for (const zone of this.zones) named.has(zone) ? zone.label.addTo(this.map) : zone.label.remove();
   }
 
   refresh(ahead_min) {

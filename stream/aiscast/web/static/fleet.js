@@ -1,4 +1,4 @@
-// Every vessel, trail and forecast, on one canvas. Leaflet's canvas renderer sizes and moves it.
+// Every vessel, trail, forecast and name, on one canvas. Leaflet's canvas renderer sizes and moves it.
 
 import { colour } from "./dom.js";
 import { distance, MINUTE_MS, span, vesselName } from "./format.js";
@@ -6,7 +6,7 @@ import { distance, MINUTE_MS, span, vesselName } from "./format.js";
 const GLIDE_MS = 800;
 const FRAME_MS = 40;
 const CROWD = 300; // with more vessels under way in view, they jump and their lines are short
-const NAMED = 40;
+const NAMED = 40; // with more vessels or zones in view, their names would hide the water
 const REACH_PX = 16;
 const GLANCE_STEPS = 10; // of the forecast of a vessel that is not selected
 const MARK_STEPS = 10;
@@ -15,14 +15,15 @@ const STILL = matchMedia("(prefers-reduced-motion: reduce)");
 export const Fleet = L.Canvas.extend({
   options: { pane: "fleet", padding: 0.1 },
 
-  initialize(picture, place) {
+  initialize(picture, place, zones) {
     L.Canvas.prototype.initialize.call(this);
     this._picture = picture;
     this._place = place;
+    this._zones = zones;
     this._glides = new Map();
     this._projected = new WeakMap();
     this._shown = [];
-    const names = ["ink", "muted", "forecast", "earlier", "trail"];
+    const names = ["ink", "muted", "forecast", "earlier", "trail", "zone"];
     this._colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
     this._font = `600 11px ${getComputedStyle(document.body).fontFamily}`;
   },
@@ -115,6 +116,10 @@ export const Fleet = L.Canvas.extend({
     for (const { vessel, at } of moving) this._symbol(vessel, at, size);
     const selected = this._shown.find(({ vessel }) => vessel.track === chosen);
     if (selected) this._selected(selected.vessel, selected.at, picture.selected.detail);
+    const zones = this._zones
+      .map(({ text, place }) => ({ text, at: this._map.latLngToLayerPoint(place).subtract([4, 0]) }))
+      .filter(({ at }) => this._bounds.contains(at));
+    for (const { text, at } of zones.length <= NAMED ? zones : []) this._label(text, at, this._colours.zone);
     for (const { vessel, at } of this._shown.length <= NAMED ? this._shown : []) {
       if (vessel.name && vessel.track !== chosen) this._label(vessel.name, at, this._colours.muted);
     }
@@ -138,7 +143,8 @@ export const Fleet = L.Canvas.extend({
     for (const { point } of marks) this._dot(point, 4, blue);
     this._dot(at, 14, "#fffc", blue);
     this._symbol(vessel, at, 1.2);
-    this._label(vesselName(vessel), at.add([9, 0]), ink);
+    const [name, eastward] = [vesselName(vessel), ahead[MARK_STEPS]?.x > at.x];
+    this._label(name, at.add([eastward ? -27 - this._ctx.measureText(name).width : 9, 0]), ink);
     for (const { point, steps } of marks.reverse()) {
       const radius = distance(forecast.radius90_m[steps - 1]);
       this._label(`+${span(1000 * forecast.step_s * steps)} ±${radius}`, point, blue);

@@ -6,9 +6,10 @@ const TILE = 512;
 const FIELDS = 5; // both ends of a leg, and how many legs it stands for
 
 export const Lanes = L.GridLayer.extend({
-  options: { tileSize: TILE, pane: "lanes", opacity: 0.3, updateWhenZooming: false },
+  options: { tileSize: TILE, pane: "lanes", updateWhenZooming: false },
 
-  initialize(place) {
+  initialize(place, opacity) {
+    L.setOptions(this, { opacity });
     this._place = place;
     this._legs = new Float64Array();
   },

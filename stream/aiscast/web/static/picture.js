@@ -32,6 +32,8 @@ export class Picture {
       if (this.now_ms - vessel.time_ms > this.outline.limits.gone_ms) this.vessels.delete(key);
       else if (!this.isQuiet(vessel)) this.counts.set(vessel.node, (this.counts.get(vessel.node) ?? 0) + 1);
     }
+    // A vessel that is still on its way has a newer forecast by then.
+    this.arrivals = this.arrivals.filter((arrival) => arrival.eta_p90_ms + MINUTE_MS >= this.now_ms);
     for (const [key, forecast] of this.forecasts) {
       if (forecast.expires_ms < this.now_ms) this.forecasts.delete(key);
     }
