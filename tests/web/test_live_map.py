@@ -7,6 +7,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
+import numpy as np
 import orjson
 import polars as pl
 import pytest
@@ -17,8 +18,8 @@ from hypothesis import strategies as st
 from aiscast.errors import UserError
 from aiscast.records import Records
 from aiscast.server import Health, serving
+from aiscast.web import lanes, views
 from aiscast.web import live_map as module
-from aiscast.web import views
 from aiscast.web.from_kafka import parse
 from aiscast.web.inbox import Inbox
 from aiscast.web.live_map import LiveMap
@@ -180,6 +181,14 @@ def test_the_inbox_is_bounded_and_keeps_the_newest():
     kept = inbox.take()["grid"]["accuracy"]
     assert len(kept) <= limit
     assert kept["id"][-1] == 10 * limit - 1
+
+
+def test_past_traffic_coarsens_to_stay_within_its_limit(minutes, monkeypatch):
+    monkeypatch.setattr(lanes, "MAX_LEGS", 100)
+    picture = picture_of([batch] for batch in minutes)
+    legs = np.frombuffer(picture.lanes.packed(), "<f4").reshape(-1, 5)
+    assert 20 < len(legs) <= 101
+    assert legs[:, 4].sum() == 20 * 34
 
 
 def test_viewers_past_the_limit_are_refused(served, monkeypatch):

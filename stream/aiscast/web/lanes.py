@@ -51,12 +51,12 @@ class Lanes:
                 self._merge()
 
     def _merge(self) -> None:
-        cell = {
-            f"cell_{axis}": (pl.col(axis) + pl.col(f"from_{axis}")) // (2 * self._cell_degrees)
+        x, y = (
+            (pl.col(axis) + pl.col(f"from_{axis}")) // (2 * self._cell_degrees)
             for axis in ("lon", "lat")
-        }
-        merged = self._legs.group_by(**cell).agg(pl.col(_ENDS).last(), pl.col("count").sum())
-        self._legs = merged.drop(*cell)
+        )
+        merged = self._legs.group_by(x=x, y=y).agg(pl.col(_ENDS).last(), pl.col("count").sum())
+        self._legs = merged.drop("x", "y")
         self._merged = len(self)
 
     def packed(self) -> bytes:
