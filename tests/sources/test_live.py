@@ -2,6 +2,7 @@ import os
 import socket
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import Producer
@@ -10,7 +11,7 @@ from prometheus_client import REGISTRY
 
 from aiscast.errors import UserError
 from aiscast.rows import DAY_MS, END, HEARTBEAT
-from aiscast.sources import inbox, live
+from aiscast.sources import inbox, live, sockets
 from aiscast.sources.feed import open_feed
 from tests.broker import broker  # noqa: F401
 from tests.nmea.made_up import (
@@ -37,6 +38,7 @@ def clock(monkeypatch):
         s = T0
 
     monkeypatch.setattr(inbox, "now_ms", lambda: Clock.s * 1000)
+    monkeypatch.setattr(sockets, "time", SimpleNamespace(monotonic=lambda: Clock.s))
     monkeypatch.setattr(live, "HEARTBEAT_S", 0.03)
     return Clock
 
@@ -104,10 +106,11 @@ def test_an_outage_is_unobserved_rather_than_empty_and_the_feed_recovers(server,
         listener.until(lambda decoded: clock.s * 1000 in decoded.rows["time_ms"])
 
     url, sent = url_of(server), []
-    with Listener(url + "?timeout=2" * (outage == "goes silent")) as listener:
+    with Listener(f"{url}?timeout={300 if outage == 'goes silent' else 9999}") as listener:
         with server.accept()[0] as connection:
             send(connection, range(15))
             if outage == "goes silent":
+                pass_time(59)
                 connection.settimeout(PATIENCE_S)
                 assert connection.recv(1) == b""  # the reader gave up on it
         pass_time(59)
@@ -135,7 +138,7 @@ def test_a_feed_that_is_not_up_yet_is_tried_until_it_is(capsys):
     assert capsys.readouterr().err.count("connection refused") == 1
 
 
-def test_a_datagram_holds_several_lines_or_part_of_one(udp):
+def test_a_datagram_holds_several_lines_or_part_of_one(udp, clock):
     url, send = udp
     lines = [position(mmsi=n).encode() for n in range(1, 6)]
     with Listener(url) as listener:
@@ -173,7 +176,8 @@ def test_a_full_backlog_drops_datagrams_and_counts_them(udp, monkeypatch):
 def test_two_receivers_and_their_recording_across_midnight(server, udp, clock, tmp_path):
     clock.s = start_s = (T0 * 1000 // DAY_MS + 1) * DAY_MS // 1000 - 600
     first, second = voyage()
-    with Listener(url_of(server), udp[0], record=tmp_path) as listener, server.accept()[0] as tcp:
+    sources = f"{url_of(server)}?timeout=9999", udp[0]
+    with Listener(*sources, record=tmp_path) as listener, server.accept()[0] as tcp:
         sent = 0
         for step in range(60):
             line = position(lon=4.45 + step / 450)

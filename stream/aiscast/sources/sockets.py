@@ -39,8 +39,8 @@ def read_tcp(host: str, port: int, deadline_s: float, outlet: Outlet) -> None:
                             continue
                         trouble, retry_s = f"silent for {deadline_s:g} s", _FIRST_RETRY_S
                         break
-                    outlet.send(buffer.feed(data))
                     heard_s, retry_s = time.monotonic(), _FIRST_RETRY_S
+                    outlet.send(buffer.feed(data))
         except OSError as error:
             trouble = (error.strerror or str(error)).lower()
         if not outlet.closed.is_set():
