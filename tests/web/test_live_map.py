@@ -188,7 +188,7 @@ def test_past_traffic_coarsens_to_stay_within_its_limit(minutes, monkeypatch):
     picture = picture_of([batch] for batch in minutes)
     legs = np.frombuffer(picture.lanes.packed(), "<f4").reshape(-1, 5)
     assert 20 < len(legs) <= 101
-    assert legs[:, 4].sum() == 20 * 34
+    assert legs[:, 4].sum() == 20 * 33  # the first fix of a track is not published
 
 
 def test_viewers_past_the_limit_are_refused(served, monkeypatch):
