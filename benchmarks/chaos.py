@@ -19,7 +19,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from aiscast.rows import Decoded
+from aiscast.rows import Decoded, join
 from aiscast.runners.kafka.connection import Connection
 from aiscast.runners.kafka.feeder import feed_kafka
 from aiscast.runners.kafka.topics import INPUTS, Namespace, TopicSettings
@@ -41,31 +41,34 @@ ROWS_PER_S = 400
 
 
 class Trickle:
-    """An archive in bursts of random size, ever slower so as to outlast the faults."""
+    """An archive in bursts of random size. So as to outlast the faults on any machine, it keeps
+    within a share of its length of the newest time that every site has forecast from."""
 
     live = False
 
-    def __init__(self, until, seed):
+    def __init__(self, until, seed, faults):
         self._batches = list(open_feed([str(SAMPLE)], until=until))
-        self._random = random.Random(seed)
-        self.hurry = threading.Event()
-        self.newest_ms = 0
+        self._random, self._hurry = random.Random(seed), threading.Event()
+        times_ms = join([decoded.rows for decoded in self._batches])["time_ms"]
+        self.sent_ms = self.forecast_ms = int(times_ms[0])
+        self._lead_ms = (times_ms[-1] - times_ms[0]) / (faults + 10)
 
     def __iter__(self):
-        left = sum(len(decoded.rows) for decoded in self._batches)
         for decoded in self._batches:
             rows = decoded.rows
             yield Decoded(rows[:0], decoded.rejections, decoded.ignored)
             while len(rows):
-                size = 10_000 if self.hurry.is_set() else self._random.randint(1, 100)
+                size = 10_000 if self._hurry.is_set() else self._random.randint(1, 100)
                 burst, rows = rows[:size], rows[size:]
-                self.newest_ms = max(self.newest_ms, int(burst["time_ms"].max()))
+                self.sent_ms = int(burst["time_ms"].max(initial=self.sent_ms))
                 yield Decoded(burst)
-                left -= len(burst)
-                self.hurry.wait(len(burst) / min(ROWS_PER_S, 1 + left / 60))
+                while not self._hurry.wait(len(burst) / ROWS_PER_S):
+                    if self.sent_ms < self.forecast_ms + self._lead_ms:
+                        break
 
     def stop(self):
-        self.hurry.set()
+        """The rest goes flat out."""
+        self._hurry.set()
 
 
 class Chaos:
@@ -105,7 +108,7 @@ class Chaos:
 
     def _flowing(self):
         """Wait until every site has a forecast from input that is yet to be sent."""
-        started, sent_ms = time.monotonic(), self._feed.newest_ms
+        started, sent_ms = time.monotonic(), self._feed.sent_ms
 
         def caught_up():
             self.check_workers()
@@ -114,7 +117,8 @@ class Chaos:
                     origin_ms = datetime.fromisoformat(record["origin"]).timestamp() * 1000
                     site = record["site"]
                     self._newest_ms[site] = max(self._newest_ms[site], origin_ms)
-            return min(self._newest_ms.values()) > sent_ms
+            self._feed.forecast_ms = max(self._feed.forecast_ms, min(self._newest_ms.values()))
+            return self._feed.forecast_ms > sent_ms
 
         wait_until(caught_up, "forecasts to resume")
         return time.monotonic() - started
@@ -170,7 +174,7 @@ def torment(broker, folder, kills, seed, until=None):
     sites = harbour_sites(folder)
     expected = undisturbed(folder, sites, SAMPLE, *(("--until", until) if until else ()))
     with Deployment(broker.address, folder, sites) as deployment, ThreadPoolExecutor(1) as thread:
-        feed = Trickle(until, seed)
+        feed = Trickle(until, seed, kills + 7)
         chaos = Chaos(broker, deployment, feed, seed)
         faults = thread.submit(chaos.run, kills)
         namespace = Namespace(Connection.from_environment(broker.address), deployment.prefix)

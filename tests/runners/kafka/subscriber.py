@@ -86,6 +86,7 @@ class Subscriber:
         for record in self.records:
             if record["id"] not in expected:
                 faults[f"extra {topic_of(record['id'])}"] += 1
-            elif not alike(expected[record["id"]], record):
-                faults[f"changed {topic_of(record['id'])}"] += 1
+            elif (due := expected[record["id"]]) != record:
+                fields = [k for k in due | record if not alike(due.get(k), record.get(k), k)]
+                faults.update(f"changed {topic_of(record['id'])} {field}" for field in fields)
         return dict(faults)
