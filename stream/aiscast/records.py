@@ -48,12 +48,13 @@ def build(topic: str, site: str, identity: list[str], columns: dict[str, object]
     A column whose name starts with an underscore serves the id alone.
     """
     frame = pl.DataFrame(columns, nan_to_null=True)
-    head = (
-        pl.lit(SCHEMA).alias("schema"),
-        pl.lit(site).alias("site"),
-        pl.concat_str(pl.lit(f"{site}/{topic}"), *identity, separator="/").alias("id"),
-    )
-    return Records(topic, site, frame.select(*head, pl.exclude("^_.*$")))
+    # Series, not expressions: planning a query would cost more than a live batch's work.
+    head = pl.DataFrame({"schema": [SCHEMA], "site": [site], "id": [f"{site}/{topic}"]})
+    schema, name, ids = (column.new_from_index(0, len(frame)) for column in head)
+    for column in identity:
+        ids = ids + "/" + frame[column].cast(pl.String)
+    shown = [column for column in frame if not column.name.startswith("_")]
+    return Records(topic, site, pl.DataFrame([schema, name, ids, *shown]))
 
 
 def iso_times(time_ms: NDArray[np.int64]) -> pl.Series:
@@ -66,10 +67,9 @@ def iso_times(time_ms: NDArray[np.int64]) -> pl.Series:
 
 def texts(values: NDArray[np.bytes_]) -> pl.Series:
     """A text field of a batch as strings; empty gives null."""
-    raw = pl.Series(np.ascontiguousarray(values), dtype=pl.Binary)
-    distinct = raw.unique()
-    decoded = [text.rstrip(b"\0").decode(errors="ignore") or None for text in distinct]
-    return raw.replace_strict(distinct, pl.Series(decoded, dtype=pl.String), return_dtype=pl.String)
+    raw = values.tolist()
+    decoded = {text: text.decode(errors="ignore") or None for text in set(raw)}
+    return pl.Series(list(map(decoded.get, raw)), dtype=pl.String)
 
 
 def rounded(values: NDArray[np.floating], digits: int) -> pl.Series:

@@ -11,9 +11,9 @@ from aiscast.cli.serve import AllowedHosts, Tiles, TilesCredit
 
 SAMPLE = Path(__file__).parents[1] / "sample"
 ARCHIVE, SITE = SAMPLE / "new_york.parquet", SAMPLE / "new_york.geojson"
-# A Monday's morning rush, later than anything that the shipped networks were trained on.
-START = "2020-12-07T13:00:00Z"
-_REHEARSAL = "2020-12-07T10:00:00Z"  # forecasts from here on give the map its first scores
+# A busy Sunday afternoon, later than anything that the shipped networks were trained on.
+START = "2020-12-06T18:00:00Z"
+_REHEARSAL = "2020-12-06T15:00:00Z"  # forecasts from here on give the map its first scores
 
 
 def demo(
@@ -28,7 +28,7 @@ def demo(
     port: options.Port = None,
 ) -> None:
     """Replay New York Harbor through the whole pipeline, with the live map."""
-    print("Learning six days of New York Harbor (AIS from MarineCadastre)...", flush=True)
+    print("Learning five days of New York Harbor (AIS from MarineCadastre)...", flush=True)
 
     from aiscast.rows import END
     from aiscast.runners import folders
@@ -56,7 +56,7 @@ def demo(
             loop.pipeline.forecast_vessels(since is not None)
             for decoded in open_feed(archive, since=since, until=end):
                 decoded.rows = decoded.rows.compress(decoded.rows["kind"] != END)
-                loop.apply(decoded)
+                loop.publish(loop.pipeline.process(decoded))
         address = stack.enter_context(serving(host, port, loop.health, live_map.attach))
         print(f"Live map: {address}/", flush=True)
         print(f"Replaying at {speed:g} times real time. Ctrl-C stops.", flush=True)

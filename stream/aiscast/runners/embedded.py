@@ -2,11 +2,11 @@
 
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiscast.metrics import pipeline as metrics
 from aiscast.records import Records
-from aiscast.rows import Decoded
+from aiscast.rows import Decoded, Rows
 from aiscast.runners.router import Router
 from aiscast.site.site import Site
 from aiscast.stages.base import State
@@ -16,20 +16,36 @@ from aiscast.stages.forecast.stage import Forecast
 from aiscast.stages.pipeline import STAGES, make_stage
 
 
+class Prepared(NamedTuple):
+    started_s: float
+    shares: dict[str, Rows]  # by site
+    records: list[Records]
+
+
 class Pipeline:
     def __init__(self, sites: list[Site], models: ModelChoice) -> None:
         self._router = Router(sites)
         self.stages = {s.name: [make_stage(name, s, models) for name in STAGES] for s in sites}
 
     def process(self, decoded: Decoded) -> list[Records]:
-        started = time.perf_counter()
+        return self.finish(self.prepare(decoded))
+
+    def prepare(self, decoded: Decoded) -> Prepared:
+        """All stages but the last. It may run beside `finish` of the batch before."""
+        started_s = time.perf_counter()
         shares, records = self._router.route(decoded)
-        for site, rows in shares.items():
-            for stage in self.stages[site]:
-                output = stage.process(rows)
-                rows = output.rows
+        for site, stages in self.stages.items():
+            for stage in stages[:-1]:
+                output = stage.process(shares[site])
+                shares[site] = output.rows
                 records += output.records
-        metrics.END_TO_END_SECONDS.observe(time.perf_counter() - started)
+        return Prepared(started_s, shares, records)
+
+    def finish(self, prepared: Prepared) -> list[Records]:
+        started_s, shares, records = prepared
+        for site, rows in shares.items():
+            records += self.stages[site][-1].process(rows).records
+        metrics.END_TO_END_SECONDS.observe(time.perf_counter() - started_s)
         return records
 
     def forecast_vessels(self, on: bool) -> None:

@@ -1,15 +1,15 @@
-"""Drives a pipeline from a feed. Records are written while the next batch is applied."""
+"""Drives a pipeline from a feed. Cleaning, forecasting and writing overlap, a batch apart."""
 
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from aiscast.records import Records
-from aiscast.rows import Decoded
-from aiscast.runners.embedded import Pipeline
+from aiscast.runners.embedded import Pipeline, Prepared
 from aiscast.runners.output import OutputFolder
 from aiscast.runners.state import StateFolder
 from aiscast.server import Health
@@ -17,6 +17,22 @@ from aiscast.sources.feed import Feed
 
 CHECKPOINT_S = 10
 _CHECKPOINT_SHARE = 0.05  # of the time at most, so a large state is saved less often
+
+
+class _Lane(ThreadPoolExecutor):
+    """A thread with one job at a time, so that a slow lane holds back the one before it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(1, name)
+        self._job: Future[None] | None = None
+
+    def start(self, job: Callable[[], None]) -> None:
+        self.wait()
+        self._job = self.submit(job)
+
+    def wait(self) -> None:
+        if self._job:
+            self._job.result()
 
 
 @dataclass
@@ -31,24 +47,27 @@ class Loop:
         """Until the feed ends or a signal stops it; what was read is then applied and saved."""
         self.health.ready = True
         due_s = time.monotonic() + CHECKPOINT_S
-        with _stopping(feed.stop), ThreadPoolExecutor(1, "write") as writer:
-            writing = writer.submit(self._write, [])
+        with _stopping(feed.stop), _Lane("write") as writer, _Lane("forecast") as forecaster:
+
+            def finish(prepared: Prepared) -> None:
+                writer.start(partial(self._write, self.publish(self.pipeline.finish(prepared))))
+
+            def save() -> None:
+                forecaster.wait()
+                writer.wait()
+                self._save()
+
             for decoded in feed:
                 if self.state:
                     decoded = self.state.follow(decoded, skip=not feed.live)
-                batch = self.apply(decoded)
-                writing.result()
-                writing = writer.submit(self._write, batch)
+                forecaster.start(partial(finish, self.pipeline.prepare(decoded)))
                 if (now_s := time.monotonic()) > due_s:
-                    writing.result()
-                    self._save()
+                    save()
                     spent_s = time.monotonic() - now_s
                     due_s = now_s + max(CHECKPOINT_S, spent_s / _CHECKPOINT_SHARE)
-            writing.result()
-            self._save()
+            save()
 
-    def apply(self, decoded: Decoded) -> list[Records]:
-        batch = self.pipeline.process(decoded)
+    def publish(self, batch: list[Records]) -> list[Records]:
         for listener in self.listeners:
             for records in batch:
                 listener(records)

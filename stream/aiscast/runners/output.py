@@ -34,13 +34,22 @@ class OutputFolder:
 
     def __init__(self, folder: Path, *, rotate: bool, resume: bool, extra: dict[str, bytes]):
         self._folder, self._rotate, self._day = folder, rotate, _today()
-        streams = [] if resume else [self._path(topic).name for topic in JSON_TOPICS]
-        set_aside(folder, [SUMMARY, *streams, *extra])
-        for name, content in extra.items():
-            folders.replace(folder / name, content)
+        self._resume, self._extra = resume, extra
+        self._files: dict[str, BinaryIO] = {}
+
+    def _begin(self) -> None:
+        """Not before there is output, so that a refused run leaves earlier files in place."""
+        if self._files:
+            return
+        streams = [] if self._resume else [self._path(topic).name for topic in JSON_TOPICS]
+        set_aside(self._folder, [SUMMARY, *streams, *self._extra])
+        for name, content in self._extra.items():
+            folders.replace(self._folder / name, content)
         self._files = {topic: self._open(topic) for topic in JSON_TOPICS}
 
     def write(self, batch: list[Records]) -> None:
+        if batch:
+            self._begin()
         if self._rotate:
             self._start_new_files()
         for records in batch:
@@ -52,6 +61,7 @@ class OutputFolder:
             os.fsync(file.fileno())
 
     def summarise(self, summary: dict[str, Any]) -> None:
+        self._begin()
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
         folders.replace(self._folder / SUMMARY, orjson.dumps(summary, option=options))
 

@@ -11,9 +11,8 @@ PERIOD_S = 5
 class Status:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
-        self._heard: set[int] = set()
         self._accuracy = ""
-        self._due_s = time.monotonic() + 1
+        self._due_s = time.monotonic() + 2
 
     def note(self, records: Records) -> None:
         frame = records.frame
@@ -25,16 +24,8 @@ class Status:
                     f"; {scores['horizon_min'][-1]} min ahead off by {scores['error'][-1]:,.0f} m "
                     f"(dead reckoning {scores['baseline_error'][-1]:,.0f} m)"
                 )
-        if records.topic != "vessels":
-            return
-        self._heard.update(frame["mmsi"])
-        if time.monotonic() >= self._due_s:
-            counts = self._counts
-            print(
-                f"{frame['time'][-1]}  {len(self._heard)} vessels; so far "
-                f"{counts['forecast.trajectory']:,} trajectories, {counts['forecast.flow']:,} flows, "
-                f"{counts['forecast.arrival']:,} arrivals{self._accuracy}",
-                flush=True,
-            )
-            self._heard.clear()
+        if records.topic == "vessels" and time.monotonic() >= self._due_s:
+            kinds = ("trajectory", "flow", "arrival")
+            counts = ", ".join(f"{self._counts[f'forecast.{kind}']:,} {kind}" for kind in kinds)
+            print(f"{frame['time'][-1]}  {counts} forecasts{self._accuracy}", flush=True)
             self._due_s = time.monotonic() + PERIOD_S

@@ -61,8 +61,11 @@ def _mark_edges(locator: Locator) -> None:
 
 @njit(cache=True)
 def _cast_ray(locator: Locator, lon: float, lat: float) -> int:
-    for polygon in range(len(locator.outlines.boxes)):
-        if holds(locator.outlines, polygon, lon, lat):
+    boxes = locator.outlines.boxes
+    for polygon in range(len(boxes)):
+        near = boxes[polygon, 0] <= lon <= boxes[polygon, 2]
+        near = near and boxes[polygon, 1] <= lat <= boxes[polygon, 3]
+        if near and holds(locator.outlines, polygon, lon, lat):
             return polygon
     return OUTSIDE
 

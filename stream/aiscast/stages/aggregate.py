@@ -29,7 +29,7 @@ def _keep(points: Rows, fixes: Rows, count: int) -> NDArray[np.int64]:
         before[i] = count
         point, fix = points[i], fixes[count]
         if point.kind <= kinds.SIGNAL:
-            fix.time_ms, fix.track = point.time_ms, point.track
+            fix.time_ms, fix.track, fix.slot = point.time_ms, point.track, point.slot
             fix.lon, fix.lat = point.lon, point.lat
             count += 1
     before[-1] = count

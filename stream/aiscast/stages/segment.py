@@ -16,7 +16,7 @@ from aiscast.site.site import Site
 from aiscast.stages.base import Output, Stage, State
 from aiscast.stages.slots import with_room
 from aiscast.stages.tracker import TRACK_START_BITS
-from aiscast_models.geo import KNOT_M_S
+from aiscast_models.geo import KNOT_M_S, METRES_PER_DEGREE
 from aiscast_models.sphere import between_m, bucket_of
 
 MOVING_KN = 1.0
@@ -28,6 +28,7 @@ _SPAN_MS = 30 * SECOND_MS  # motion is measured over at least this long, to see 
 _REGISTER_BITS, _WAYS = 15, 4
 
 _PARTICULARS = [("mmsi", "i4"), ("length_m", "f4"), ("ship_type", "i2"), ("name", "S40")]
+_PARTICULARS += [("named", "?")]  # measuring a text is slow in compiled code
 ENTRY = np.dtype([("time_ms", "i8"), *_PARTICULARS], align=True)
 _FIX = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
 VESSEL = np.dtype(
@@ -46,9 +47,9 @@ VESSEL = np.dtype(
 
 
 @njit(cache=True, inline="always")
-def _update(known: Any, news: Any) -> None:
-    if len(news.name):
-        known.name = news.name
+def _update(known: Any, news: Any, named: bool) -> None:
+    if named:
+        known.name, known.named = news.name, True
     if news.ship_type > 0:
         known.ship_type = news.ship_type
     if news.length_m > 0:
@@ -57,6 +58,7 @@ def _update(known: Any, news: Any) -> None:
 
 @njit(cache=True, inline="always")
 def _forget(known: Any, mmsi: int, nobody: Any) -> None:
+    known.named = False
     known.mmsi, known.name, known.ship_type, known.length_m = mmsi, nobody.name, -1, np.nan
 
 
@@ -105,8 +107,11 @@ def _measure_motion(vessel: Any, point: Any) -> bool:
 
 @njit(cache=True, inline="always")
 def _split(vessel: Any, point: Any, moving: bool) -> None:
-    east, north = between_m(vessel.last.lon, vessel.last.lat, point.lon, point.lat)
-    gap = point.time_ms - vessel.last.time_ms > GAP_MS or east**2 + north**2 > GAP_M**2
+    last = vessel.last
+    gap = point.time_ms - last.time_ms > GAP_MS
+    if (abs(point.lon - last.lon) + abs(point.lat - last.lat)) * METRES_PER_DEGREE > GAP_M:
+        east, north = between_m(last.lon, last.lat, point.lon, point.lat)
+        gap = gap or east**2 + north**2 > GAP_M**2
     if moving:
         vessel.moved_ms = point.time_ms
     stopped = point.time_ms - vessel.moved_ms >= STOP_MS
@@ -116,7 +121,9 @@ def _split(vessel: Any, point: Any, moving: bool) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _follow(vessels: Rows, register: Rows, points: Rows) -> NDArray[np.bool_]:
+def _follow(
+    vessels: Rows, register: Rows, points: Rows, named: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
     """Completes the points in place, and returns which are due on the `vessels` topic."""
     due = np.zeros(len(points), np.bool_)
     for i in range(len(points)):
@@ -128,7 +135,7 @@ def _follow(vessels: Rows, register: Rows, points: Rows) -> NDArray[np.bool_]:
             if entry < 0:
                 _forget(register[-entry], point.mmsi, register[0])
             register[abs(entry)].time_ms = point.time_ms
-            _update(register[abs(entry)], point)
+            _update(register[abs(entry)], point, named[i])
             point.kind = kinds.SIGNAL
             continue
 
@@ -141,8 +148,8 @@ def _follow(vessels: Rows, register: Rows, points: Rows) -> NDArray[np.bool_]:
             _note(vessel.anchor, point)
             _note(vessel.next_anchor, point)
         if entry > 0:
-            _update(vessel, register[entry])
-        _update(vessel, point)
+            _update(vessel, register[entry], register[entry].named)
+        _update(vessel, point, named[i])
         point.name, point.ship_type, point.length_m = vessel.name, vessel.ship_type, vessel.length_m
 
         if not point.flags & (kinds.FIRST | kinds.STALE):
@@ -184,7 +191,7 @@ class Segment(Stage):
     def _apply(self, rows: Rows) -> Output:
         points = kinds.join([rows])
         self._vessels = with_room(self._vessels, points)
-        due = _follow(self._vessels, self._register, points)
+        due = _follow(self._vessels, self._register, points, points["name"].astype("S1") != b"")
         return Output(points, [self._describe(points.compress(due))] if due.any() else [])
 
     def _describe(self, points: Rows) -> records.Records:

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from aiscast import rows as kinds
 from aiscast.rows import DAY_MS, GRACE_MS, HOLD_MS, MINUTE_MS, NO_TIME, WINDOW_MS, Rows
-from aiscast.site.locator import Locator, locate
+from aiscast.site.locator import OUTSIDE, Locator, locate
 
 MAX_GAP_MS = DAY_MS  # the windows of a longer silence are left out
 
 CLOCK = np.dtype([(name, "i8") for name in ("now_ms", "heard_ms", "open_ms", "unclosed_ms")])
 # A valid message. One that is not an accepted position has track 0.
-FIX = np.dtype([("time_ms", "i8"), ("track", "i8"), ("lon", "f8"), ("lat", "f8")])
+FIX = np.dtype([("time_ms", "i8"), ("track", "i8"), ("slot", "i8"), ("lon", "f8"), ("lat", "f8")])
+_LATER = np.dtype([("track", "i8"), ("time_ms", "i8"), ("node", "i8")])
 
 # What can fall due before a row is applied.
 MINUTE = 0  # event time has entered a new minute
@@ -67,6 +68,20 @@ def schedule(clocks: Rows, points: Rows) -> NDArray[np.int64]:
     return table
 
 
+@njit(cache=True)
+def _by_time(fixes: Rows) -> NDArray[np.int64]:
+    """A stable order. Most feeds are all but sorted, and then insertion is the quickest."""
+    order, moves = np.empty(len(fixes), np.int64), 0
+    for i in range(len(fixes)):
+        place = i
+        while place and fixes[order[place - 1]].time_ms > fixes[i].time_ms:
+            order[place], place, moves = order[place - 1], place - 1, moves + 1
+        order[place] = i
+        if moves > 16 * len(fixes):
+            return np.argsort(fixes.time_ms.copy(), kind="mergesort")
+    return order
+
+
 @njit(cache=True, nogil=True)
 def integrate(
     fixes: Rows, known: NDArray[np.int64], starts_ms: NDArray[np.int64], nodes: Locator
@@ -75,37 +90,36 @@ def integrate(
     vessel-milliseconds and distinct vessels [window, node]. Windows come in order of time."""
     observed_ms = np.zeros(len(known), np.int64)
     held_ms = np.zeros((len(known), len(nodes.outlines.boxes)), np.int64)
-    vessels = np.zeros_like(held_ms)
+    vessels = np.zeros((len(known), len(nodes.outlines.boxes)), np.int64)
     first = 0
     for w, start_ms in enumerate(starts_ms):
         end_ms = start_ms + WINDOW_MS
         while first < known[w] and fixes[first].time_ms <= start_ms - HOLD_MS:
             first += 1
-        span = fixes[first : known[w]]
-        keys = np.empty(len(span), np.int64)
+        span, slots = fixes[first : known[w]], 0
         for i in range(len(span)):
-            keys[i] = span[i].time_ms
-        by_time = np.argsort(keys, kind="mergesort")
-
-        alive_ms = start_ms
-        for i in range(len(span)):
-            fix = span[by_time[i]]
-            until_ms = min(fix.time_ms + HOLD_MS, end_ms)
-            observed_ms[w] += max(until_ms - max(fix.time_ms, alive_ms), 0)
-            alive_ms = max(alive_ms, until_ms)
-            keys[i] = fix.track
-        order = by_time[np.argsort(keys, kind="mergesort")]
-
-        counted = np.zeros(len(nodes.outlines.boxes), np.int64)
-        for i in range(len(span)):
+            slots = max(slots, span[i].slot + 1)
+        # Going back in time, each slot's later fix is known before the one that it cuts short.
+        later, counted, visits = np.zeros(slots, _LATER), {(0, 0)}, 0
+        order, alive_ms = _by_time(span), end_ms
+        for i in range(len(span) - 1, -1, -1):
             fix = span[order[i]]
-            until_ms = min(fix.time_ms + HOLD_MS, end_ms)
-            if i + 1 < len(span) and span[order[i + 1]].track == fix.track:
-                until_ms = min(until_ms, span[order[i + 1]].time_ms)
-            if fix.track and until_ms > max(fix.time_ms, start_ms):
-                node = locate(nodes, fix.lon, fix.lat)
-                if node >= 0:
-                    held_ms[w, node] += until_ms - max(fix.time_ms, start_ms)
-                    vessels[w, node] += counted[node] != fix.track
-                    counted[node] = fix.track
+            from_ms, until_ms = max(fix.time_ms, start_ms), min(fix.time_ms + HOLD_MS, end_ms)
+            observed_ms[w] += max(min(until_ms, alive_ms) - from_ms, 0)
+            alive_ms = min(alive_ms, from_ms)
+            if not fix.track:
+                continue
+            following = later[fix.slot]
+            if following.track == fix.track:
+                until_ms = min(until_ms, following.time_ms)
+            else:
+                following.track, following.node = fix.track, OUTSIDE
+            following.time_ms = fix.time_ms
+            node = locate(nodes, fix.lon, fix.lat) if until_ms > from_ms else OUTSIDE
+            if node >= 0:
+                held_ms[w, node] += until_ms - from_ms
+                if node != following.node:
+                    following.node, visits = node, len(counted)
+                    counted.add((fix.track, np.int64(node)))
+                    vessels[w, node] += len(counted) - visits
     return observed_ms, held_ms, vessels

@@ -28,7 +28,9 @@ Floats32 = NDArray[np.float32]
 _WINDOW_MIN = 15
 _SPAN_MIN = STEPS * _WINDOW_MIN
 _TRACE_MIN = 3 * _SPAN_MIN // 2 + 12  # enough at the fastest pace, from the oldest sample
-_LEAST_WEIGHT = 0.01
+_LEAST_WEIGHT = 0.02
+_CLOSING = np.exp(-np.arange(_TRACE_MIN) / 12)  # of the gap between a vessel and its precedent
+_STILL_M = 20.0
 _MEAN, _SQUARE, _VISIT, _CERTAIN, _MINUTES, _KNOWN_MINUTES = range(6)
 
 
@@ -73,24 +75,25 @@ def _add_route(
     sums: Floats32,
 ) -> None:
     """Add one possible future, a node for each minute, to a vessel's sums [STEPS, node, 6]."""
+    visited = np.empty(_WINDOW_MIN, np.int64)
     for step in range(STEPS):
-        first = start_min + step * _WINDOW_MIN + 0.5
+        first, count = start_min + step * _WINDOW_MIN + 0.5, 0
         for minute in range(_WINDOW_MIN):
             k = int((first + minute) * rate + 0.5)
-            if route[k] >= 0:
-                sums[step, route[k], _MINUTES] += 1
-                sums[step, route[k], _KNOWN_MINUTES] += status[k] != GUESSED
-        for minute in range(_WINDOW_MIN):
-            node = route[int((first + minute) * rate + 0.5)]
-            if node >= 0 and sums[step, node, _MINUTES]:
-                share = sums[step, node, _MINUTES] / _WINDOW_MIN
-                sums[step, node, _MEAN] += weight * share
-                sums[step, node, _SQUARE] += weight * share * share
-                sums[step, node, _VISIT] += weight
-                sums[step, node, _CERTAIN] += (
-                    weight * sums[step, node, _KNOWN_MINUTES] / _WINDOW_MIN
-                )
-                sums[step, node, _MINUTES] = sums[step, node, _KNOWN_MINUTES] = 0
+            node = route[k]
+            if node >= 0:
+                if not sums[step, node, _MINUTES]:
+                    visited[count], count = node, count + 1
+                sums[step, node, _MINUTES] += 1
+                sums[step, node, _KNOWN_MINUTES] += status[k] != GUESSED
+        for k in range(count):
+            node = visited[k]
+            share = sums[step, node, _MINUTES] / _WINDOW_MIN
+            sums[step, node, _MEAN] += weight * share
+            sums[step, node, _SQUARE] += weight * share * share
+            sums[step, node, _VISIT] += weight
+            sums[step, node, _CERTAIN] += weight * sums[step, node, _KNOWN_MINUTES] / _WINDOW_MIN
+            sums[step, node, _MINUTES] = sums[step, node, _KNOWN_MINUTES] = 0
 
 
 @njit(cache=True, nogil=True)
@@ -107,7 +110,7 @@ def _carry(
     mask = len(samples) - 1
     sums = np.zeros((STEPS, len(nodes.outlines.boxes), 6), np.float32)
     path, status = np.empty((_TRACE_MIN, 4), np.float32), np.empty(_TRACE_MIN, np.uint8)
-    route, closing = np.empty(_TRACE_MIN, np.int64), np.exp(-np.arange(_TRACE_MIN) / 12)
+    route = np.empty(_TRACE_MIN, np.int64)
     touched, seen = (
         np.empty(len(nodes.outlines.boxes), np.int64),
         np.full(len(nodes.outlines.boxes), -1),
@@ -136,19 +139,21 @@ def _carry(
                 sailed = kept * weights[i, c, AS_SAILED] / total
                 paced, left = kept - sailed, left - kept
                 rate = pace(here, samples[entry.sample & mask])
-                step_ms = entry.direction * MINUTE_MS
-                trace(
-                    samples, query, entry.sample, entry.time_ms, step_ms, _TRACE_MIN, path, status
-                )
             steps = min(int((age_min + _SPAN_MIN) * max(rate, 1.0)) + 2, _TRACE_MIN)
+            if not own:
+                step_ms = entry.direction * MINUTE_MS
+                trace(samples, query, entry.sample, entry.time_ms, step_ms, steps, path, status)
+            x = y = np.inf
             for k in range(steps):
+                east = path[k, 0] - path[0, 0] * _CLOSING[k]
+                north = path[k, 1] - path[0, 1] * _CLOSING[k]
+                still = k > FORECAST_MIN if own else abs(east - x) + abs(north - y) < _STILL_M
                 if status[k] == GONE:
-                    route[k] = -1
-                elif k and (status[k] == FADING or (own and k > FORECAST_MIN)):
+                    route[k], x = -1, np.inf
+                elif k and (status[k] == FADING or still):
                     route[k] = route[k - 1]
                 else:
-                    x = path[k, 0] - path[0, 0] * closing[k]
-                    y = path[k, 1] - path[0, 1] * closing[k]
+                    x, y = east, north
                     node = route[k] = _node_at(nodes, here, x, y, per_lon)
                     if node >= 0 and seen[node] != i:
                         seen[node], touched[count] = i, node
