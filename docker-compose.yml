@@ -11,9 +11,8 @@ x-aiscast: &aiscast
     AISCAST_SITE: /sample/new_york.geojson
     AISCAST_HOST: 0.0.0.0 # of the container: only `ports` below reach the machine
     AISCAST_PORT: "9464"
-  volumes:
-    - ./stream/aiscast/sample:/sample:ro
-    - /tmp
+  volumes: ["./stream/aiscast/sample:/sample:ro"]
+  tmpfs: [/tmp]
   depends_on:
     kafka: {condition: service_healthy}
   healthcheck:

@@ -18,12 +18,11 @@ RUN case "$DEVICE" in \
 COPY README.md ./
 COPY stream stream
 COPY models models
-RUN uv pip install --no-deps .
+RUN uv pip install --no-deps . && NUMBA_CACHE_DIR=/opt/aiscast/numba /opt/aiscast/bin/aiscast compile
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --create-home aiscast
 COPY --from=build /opt/aiscast /opt/aiscast
-# Compiled kernels are kept in /tmp, the one place that a container needs to write to.
 ENV PATH=/opt/aiscast/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     NUMBA_CACHE_DIR=/tmp/numba \
@@ -31,5 +30,6 @@ ENV PATH=/opt/aiscast/bin:$PATH \
 USER 10001:10001
 WORKDIR /home/aiscast
 EXPOSE 9464
-ENTRYPOINT ["aiscast"]
+# Numba reads no cache that it cannot write to, and /tmp is the one place that is writable.
+ENTRYPOINT ["sh", "-c", "cp -ru /opt/aiscast/numba /tmp/ && exec aiscast \"$@\"", "sh"]
 CMD ["--help"]

@@ -61,7 +61,7 @@ def test_compose_commands_parse_and_run_every_stage(services):
         values = parsed(service["command"], service["environment"])
         assert name in targets["names"] and values["port"] == targets["port"]
         assert values["broker"] in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
-        (mount,) = (volume for volume in service["volumes"] if volume["type"] == "bind")
+        (mount,) = service["volumes"]
         site, *archives = (
             Path(mount["source"]) / Path(path).relative_to(mount["target"])
             for path in (*values["site"], *values.get("archives", ()))
