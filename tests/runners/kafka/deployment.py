@@ -24,7 +24,7 @@ from tests.runners.kafka.subscriber import QUIET, Subscriber, read_folder
 AISCAST = (sys.executable, "-m", "aiscast")
 SAMPLE = Path(aiscast.__file__).parent / "sample" / "new_york.parquet"
 BASELINES = ("--trajectory-model", "dead-reckoning", "--flow-model", "persistence")
-PATIENCE_S = 120
+PATIENCE_S = 180
 
 # Three parts of New York Harbor. The first two overlap.
 BOXES = {

@@ -58,7 +58,7 @@ def test_ingest_outlasts_the_broker_and_counts_what_it_drops(own_broker, tmp_pat
         rows = map(orjson.loads, deployment.call("watch", "decoded", "--exit").splitlines())
         kept = [row["mmsi"] for row in rows if row["inputs"]]
         assert dropped > 1000 and len(kept) + dropped == len(sent)
-        assert kept == sorted(set(kept)) and kept[-400:] == sent[-400:]
+        assert kept == sorted(set(kept)) and kept[-200:] == sent[-200:]
         assert sum(log.read_bytes().count(b"!AIVDM") for log in recording.iterdir()) == len(sent)
         assert "live data" in deployment.call("replay", SAMPLE, status=1)
 

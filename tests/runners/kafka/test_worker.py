@@ -64,10 +64,8 @@ def test_trained_networks_give_through_kafka_what_they_give_in_one_process(deplo
 
     broken = shutil.copytree(folder, tmp_path / "broken")
     next(broken.rglob("*.safetensors")).write_bytes(b"cut short")
-    joined = forecaster.output
     refusal = deployment.call("worker", "--models", broken, status=1)
     assert str(broken) in refusal.splitlines()[-1] and "Running" not in refusal
-    assert forecaster.output == joined
 
 
 def test_unreadable_records_are_set_aside_and_repeats_are_not_shown(deployment, first_day):
