@@ -20,10 +20,8 @@ from datetime import datetime
 from pathlib import Path
 
 from aiscast.rows import Decoded, join
-from aiscast.runners.kafka.connection import Connection
 from aiscast.runners.kafka.feeder import feed_kafka
-from aiscast.runners.kafka.topics import INPUTS, Namespace, TopicSettings
-from aiscast.site.site import load_sites
+from aiscast.runners.kafka.topics import INPUTS, TopicSettings
 from aiscast.sources.feed import open_feed
 from tests.broker import Broker
 from tests.runners.kafka.deployment import (
@@ -177,8 +175,7 @@ def torment(broker, folder, kills, seed, until=None):
         feed = Trickle(until, seed, kills + 7)
         chaos = Chaos(broker, deployment, feed, seed)
         faults = thread.submit(chaos.run, kills)
-        namespace = Namespace(Connection.from_environment(broker.address), deployment.prefix)
-        feed_kafka(feed, load_sites(sites), namespace, TopicSettings(), "127.0.0.1", 0)
+        feed_kafka(feed, sites, broker.address, deployment.prefix, TopicSettings(), "127.0.0.1", 0)
         faults.result()
         with suppress(TimeoutError):  # what is missing is counted
             wait_until(

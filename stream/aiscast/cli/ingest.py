@@ -28,14 +28,10 @@ def ingest(
     port: options.Port = None,
 ) -> None:
     """Decode live feeds into Kafka."""
-    from aiscast.runners.kafka.connection import Connection
     from aiscast.runners.kafka.feeder import feed_kafka
-    from aiscast.runners.kafka.topics import Namespace, TopicSettings
-    from aiscast.site.site import load_sites
+    from aiscast.runners.kafka.topics import TopicSettings
     from aiscast.sources.feed import open_feed
 
-    sites = load_sites(site)
-    namespace = Namespace(Connection.from_environment(broker), prefix)
     settings = TopicSettings(partitions, replication, retention_hours)
     feed = open_feed(sources, tz=tz, record=record)
-    feed_kafka(feed, sites, namespace, settings, host, port, buffer_mb)
+    feed_kafka(feed, site, broker, prefix, settings, host, port, buffer_mb)

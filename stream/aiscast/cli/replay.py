@@ -21,16 +21,12 @@ def replay(
     port: options.Port = None,
 ) -> None:
     """Send archives into Kafka, and mark their end so that the last windows close."""
-    from aiscast.runners.kafka.connection import Connection
     from aiscast.runners.kafka.feeder import feed_kafka
-    from aiscast.runners.kafka.topics import Namespace, TopicSettings
-    from aiscast.site.site import load_sites
+    from aiscast.runners.kafka.topics import TopicSettings
     from aiscast.sources.feed import open_feed
 
-    sites = load_sites(site)
-    namespace = Namespace(Connection.from_environment(broker), prefix)
     settings = TopicSettings(partitions, replication, retention_hours)
     feed = open_feed(
         archives, tz=tz, columns=columns, since=since, until=until, speed=speed, progress=True
     )
-    feed_kafka(feed, sites, namespace, settings, host, port)
+    feed_kafka(feed, site, broker, prefix, settings, host, port)

@@ -5,19 +5,20 @@ import sys
 import time
 from collections.abc import Awaitable
 from datetime import UTC, datetime
+from pathlib import Path
 
 from aiscast.errors import UserError
 from aiscast.metrics import kafka as metrics
 from aiscast.rows import END, NO_TIME, WINDOW_MS, Rows, join
 from aiscast.runners.kafka.backlog import Backlog, Routed
 from aiscast.runners.kafka.cluster import Cluster, open_cluster
-from aiscast.runners.kafka.connection import ANSWER_S, DRAIN_S, on_signals, run
+from aiscast.runners.kafka.connection import ANSWER_S, DRAIN_S, Connection, on_signals, run
 from aiscast.runners.kafka.publisher import Outbox
 from aiscast.runners.kafka.registry import Registry
 from aiscast.runners.kafka.topics import Namespace, TopicSettings
 from aiscast.runners.router import Router
 from aiscast.server import Health, serving
-from aiscast.site.site import Site
+from aiscast.site.site import Site, load_sites
 from aiscast.sources.feed import Feed
 
 ARCHIVE_BUFFER_MB = 16
@@ -27,14 +28,17 @@ GATHER_S_PER_SITE, MAX_GATHER_S, GATHER_ROWS = 0.004, 0.1, 200
 
 def feed_kafka(
     feed: Feed,
-    sites: list[Site],
-    namespace: Namespace,
+    site_files: list[Path],
+    broker: str,
+    prefix: str,
     settings: TopicSettings,
     host: str,
     port: int | None,
     buffer_mb: float = ARCHIVE_BUFFER_MB,
 ) -> None:
     """Until the feed ends, or SIGTERM or Ctrl-C."""
+    sites = load_sites(site_files)
+    namespace = Namespace(Connection.from_environment(broker), prefix)
     run(namespace.connection.check())
     health = Health()
 

@@ -132,7 +132,7 @@ class Group:
         app.on_partitions_revoked.connect(self._revoked)
         app.on_partitions_assigned.connect(self._assigned)  # type: ignore[arg-type]
 
-    def _agent(self) -> Callable[[faust.Stream[bytes]], Awaitable[None]]:
+    def _agent(self) -> Callable[[Any], Awaitable[None]]:
         async def agent(stream: faust.Stream[bytes]) -> None:
             async for event in stream.noack().events():
                 await self._member.deliver(_record(event.message))

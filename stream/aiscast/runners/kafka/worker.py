@@ -42,16 +42,16 @@ class Worker:
         self._in_group = False
         self._stopping = asyncio.Event()
         self._failure: BaseException | None = None
+        for site in sites:
+            for stage in stages:  # refuse a broken model before it can disturb the group
+                make_stage(stage, site)
+                forget_gauges(stage, site.name)
 
     def stop(self) -> None:
         self._stopping.set()
 
     async def run(self, namespace: Namespace, settings: TopicSettings) -> None:
         """Until SIGTERM or Ctrl-C, or a failure, which leaves the checkpoints as they were."""
-        for site in self._sites:
-            for stage in self._stages:  # refuse a broken model before it can disturb the group
-                self._make_stage(stage, site)
-                forget_gauges(stage, site.name)
         async with open_cluster(namespace, settings) as cluster:
             registry = Registry(cluster)
             await registry.enrol(self._sites, redefine=True)
