@@ -24,6 +24,7 @@ from aiscast.web.topics import (
 from aiscast_models.geo import offset_m
 
 MAX_LISTED = 500
+LISTED_PROBABILITY = 0.25  # the topic has less likely arrivals too
 
 
 def outline(site: Site) -> dict[str, Any]:
@@ -96,7 +97,7 @@ def _flow(picture: Picture, _: int) -> orjson.Fragment:
 
 def _arrivals(picture: Picture, _: int) -> orjson.Fragment:
     times = {f"{name}_ms": unix_ms(name) for name in ("eta", "eta_p10", "eta_p90")}
-    table = picture.tables["forecast.arrival"]
+    table = picture.tables["forecast.arrival"].filter(pl.col("probability") >= LISTED_PROBABILITY)
     arrivals = table.select("mmsi", "track", "name", "zone", "probability", **times)
     return _rows(arrivals.drop_nulls("eta_ms").sort("eta_ms", "mmsi").head(MAX_LISTED))
 
