@@ -9,7 +9,7 @@ from aiscast_models import geo
 
 
 def random_zones(points, count, seed, berths=0.0):
-    """Gates of 0.6 to 5 km across where vessels pass, and a share of smaller ones where they rest."""
+    """Gates 0.6 to 5 km across where vessels pass, and a share of smaller ones where they rest."""
     random, zones = np.random.default_rng(seed), []
     moving = points["flags"] & MOVING > 0
     stops = np.flatnonzero(moving[:-1] & ~moving[1:])

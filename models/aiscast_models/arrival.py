@@ -14,9 +14,11 @@ from aiscast_models.job import Job
 from aiscast_models.shipped import shipped
 
 NAME = "arrival"
-FEATURES = 36
+FEATURES = 30
 LEVELS = (0.1, 0.5, 0.9)
 _LAYERS = ("0", "1", "2")
+# Training blurs the features, most of all the vessel's own, or it learns vessels by heart.
+_BLUR = [0.06] * 20 + [0.3] * 10
 
 
 class Timing(NamedTuple):
@@ -76,7 +78,8 @@ def learn(training: list[Any], held: list[Any], job: Job) -> Tensors:
         return ((4 * arrives * pinball + chance) * weight).mean()
 
     def loss_of(index: Any) -> Any:
-        return loss(*(column[index] for column in training))
+        features, *rest = (column[index] for column in training)
+        return loss(features + torch.randn_like(features) * torch.tensor(_BLUR), *rest)
 
     fit(network, loss_of, len(training[0]), lambda: float(loss(*held)), job)
     return weights_of(network)

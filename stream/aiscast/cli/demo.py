@@ -8,6 +8,7 @@ from typer import Option
 
 from aiscast.cli import options
 from aiscast.cli.serve import AllowedHosts, Tiles, TilesCredit
+from aiscast.errors import UserError
 
 SAMPLE = Path(__file__).parents[1] / "sample"
 ARCHIVE, SITE = SAMPLE / "new_york.parquet", SAMPLE / "new_york.geojson"
@@ -39,9 +40,12 @@ def demo(
     from aiscast.server import Health, serving
     from aiscast.site.site import load_site
     from aiscast.sources.feed import open_feed
+    from aiscast.sources.times import parse_time
     from aiscast.stages.forecast.choice import ModelChoice
     from aiscast.web.live_map import LiveMap
 
+    if until and parse_time(until) <= parse_time(START):
+        raise UserError(f"--until must be after the demo's start, {START}")
     site, archive = load_site(SITE), [str(ARCHIVE)]
     feed = open_feed(archive, since=START, until=until, speed=speed)
     live_map = LiveMap([site], tiles, tiles_credit, allow_host or ())

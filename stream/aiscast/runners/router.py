@@ -1,5 +1,7 @@
 """Gives each site its share of the decoded reports."""
 
+import sys
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +11,9 @@ from aiscast.records import Records
 from aiscast.rows import SECOND_MS, Decoded, Rejection, Rows
 from aiscast.site.site import Site
 from aiscast.tally import Tally, rejected_records
+from aiscast_models.geo import Floats
+
+_PATIENCE = 10_000  # positions
 
 
 class Router:
@@ -21,6 +26,8 @@ class Router:
     def __init__(self, sites: list[Site]) -> None:
         self._sites = sites
         self._rejections = 0
+        self._unseen = {site.name for site in sites if site.extent}
+        self._missed = 0
         self.read = 0
         self.tally = Tally(sites[0].name)
 
@@ -55,11 +62,30 @@ class Router:
             inputs[whole] = 0
             shares[site.name] = share
 
+        if self._unseen:
+            self._check_sites(lon[position & ~nowhere], lat[position & ~nowhere], kinds.END in kind)
         self.tally.ignore("outside_sites", int(inputs[position].sum()))
         self.tally.ignore("other_message", int(inputs[signal].sum()))
         for reason, count in decoded.ignored.items():
             self.tally.ignore(reason, count)
         return shares, [self._describe(decoded.rejections)] if decoded.rejections else []
+
+    def _check_sites(self, lon: Floats, lat: Floats, ended: bool) -> None:
+        """Say once if a site is nowhere near the traffic, as when its coordinates are swapped."""
+        self._missed += len(lon)
+        for site in self._sites:
+            if site.name not in self._unseen or not len(lon) + ended:
+                continue
+            west, south, east, north = site.extent or (-180, -90, 180, 90)
+            if (((lon - west) % 360 <= east - west) & (south <= lat) & (lat <= north)).any():
+                self._unseen.remove(site.name)
+            elif self._missed >= (1 if ended else _PATIENCE * len(self._sites)):
+                self._unseen.remove(site.name)
+                print(
+                    f"aiscast: none of {self._missed:,} positions so far is in site {site.name}, at "
+                    f"longitude {west:.2f} to {east:.2f}, latitude {south:.2f} to {north:.2f}",
+                    file=sys.stderr,
+                )
 
     def _describe(self, rejections: list[Rejection]) -> Records:
         for rejection in rejections:

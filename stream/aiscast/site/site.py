@@ -1,5 +1,6 @@
 """A site: its nodes, zones and bounds, as a GeoJSON file describes them."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
@@ -74,7 +75,7 @@ class Site:
     def bounds_locator(self) -> Locator:
         return Locator.of([area.shape for area in self.bounds], cells=128)
 
-    @property
+    @cached_property
     def extent(self) -> tuple[float, float, float, float] | None:
         """West, south, east and north of all its areas."""
         shapes = [area.shape for area in (*self.nodes, *self.zones, *self.bounds)]
@@ -148,6 +149,13 @@ def _areas(document: Any) -> dict[str, list[Area]]:
         if kind != "bounds" and any(area.id == other.id for other in areas[kind]):
             raise UserError(f"two {kind}s have the id {area.id!r}")
         areas[kind].append(area)
+    shapes = [node.shape for node in areas["node"]]
+    for inner, outer in shapely.STRtree(shapes).query(shapes, "covered_by").T if shapes else ():
+        if outer < inner:  # where nodes overlap, the first takes the vessel
+            hidden, first = areas["node"][inner].id, areas["node"][outer].id
+            raise UserError(
+                f"node {hidden!r} lies inside {first!r}; list it first, or make it a zone"
+            )
     ids = {node.id for node in areas["node"]}
     for node in areas["node"]:
         if unknown := set(node.links or ()) - ids:
@@ -169,8 +177,8 @@ def _area(feature: dict[str, Any]) -> tuple[str, Area]:
     if isinstance(links, str):
         links = orjson.loads(links) if links.startswith("[") else links.split(",")
     capacity = properties.get("capacity")
-    if capacity is not None and not float(capacity) > 0:
-        raise UserError("its capacity must be above zero")
+    if capacity is not None and not (re.fullmatch(r"[\d.]+", str(capacity)) and float(capacity)):
+        raise UserError(f"its capacity must be a number above zero, not {capacity!r}")
     return kind, Area(
         id=str(area_id),
         shape=_outline(feature.get("geometry") or {}),

@@ -1,4 +1,4 @@
-"""Learns a site from its traffic: nodes that follow the water, and links that follow the vessels."""
+"""Learns a site from its traffic: nodes that follow the water, links that follow the vessels."""
 
 import math
 from collections.abc import Iterable

@@ -14,7 +14,7 @@ from aiscast.rows import NO_TIME, POINT, Rows
 from aiscast.site.site import Site
 
 # A stage's saved state. Arrays may be structured, and hold no Python objects. An array whose name
-# starts with FROZEN never changes while it is part of the state, so a store need write it only once.
+# starts with FROZEN never changes while it is part of the state, so a store writes it only once.
 State = dict[str, NDArray[Any]]
 FROZEN = "frozen/"
 

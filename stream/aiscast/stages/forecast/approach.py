@@ -85,7 +85,7 @@ def _reach(
 
 @njit(cache=True)
 def _sum_up(reached: Floats, weights: Floats, own: Floats, straight_m: float, row: Floats) -> float:
-    """Fills the voyages' features from `reached` [voyage, column]; returns the length of the way."""
+    """Fills the voyages' features from `reached` [voyage, column]; returns the way's length."""
     trust, total = np.zeros(len(weights)), 0.0
     for v in range(len(weights)):
         if reached[v, RUN_M]:
@@ -187,10 +187,4 @@ def approaches(memory: Memory, queries: Rows, precedents: Rows, zones: Outlines)
             for place in range(5):
                 row[22 + place] = 2 * math.log(habit[place] / speed)
             row[27], row[28], row[29] = habit[5], habit[6], habit[7]
-            size = (zones.boxes[zone, 3] - zones.boxes[zone, 1]) * 111
-            row[30] = min(max(math.log(size + 1e-3), -3), 2) / 2
-            if here.length_m:
-                row[31], row[32] = 1, math.log(here.length_m / 40)
-            row[33], row[34] = here.ship_type in (31, 32, 52), 70 <= here.ship_type < 90
-            row[35] = 40 <= here.ship_type < 50 or 60 <= here.ship_type < 70
     return found[:count]

@@ -19,7 +19,7 @@ from aiscast_models.memory.search import search
 from aiscast_models.memory.voyage import HORIZON_S
 
 REFRESH_MS = 150 * SECOND_MS  # and the wait for the vessel's next report
-LEAST_PROBABILITY = 0.1
+LEAST_PROBABILITY = 0.05
 ISSUED = np.dtype([("track", "i8"), ("time_ms", "i8")])
 
 

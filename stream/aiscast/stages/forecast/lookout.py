@@ -59,11 +59,11 @@ def _visit(
         for k in range(MAX_VISITS):
             place, free = k if visits[k] == zone + 1 else place, free if visits[k] else k
         inside = holds(zones, zone, point.lon, point.lat)
-        if place < 0 and free >= 0:
-            # A fast vessel can cross a narrow gate between two reports.
-            if inside or (heard and crossing(zones, zone, lon, lat, point.lon, point.lat) <= 1):
-                _tell(events, vessel, row, ENTERED if heard else FOUND, point.time_ms, zone)
-                place, visits[free] = free, zone + 1
+        # A fast vessel can cross a narrow gate between two reports.
+        came = inside or (heard and crossing(zones, zone, lon, lat, point.lon, point.lat) <= 1)
+        if came and place < 0 and free >= 0:
+            _tell(events, vessel, row, ENTERED if heard else FOUND, point.time_ms, zone)
+            place, visits[free] = free, zone + 1
         if place >= 0 and not inside:
             east, north = towards_m(zones, zone, point.lon, point.lat)
             if math.hypot(east, north) > LEFT_M:
