@@ -25,6 +25,7 @@ from aiscast.runners.kafka.topics import INPUTS, Namespace
 
 SESSION_S = 8  # how long a dead worker keeps its partitions; brokers allow no less than 6
 REBALANCE_S = 60
+COMMIT_S = 2
 _PASSING = (
     errors.UnknownMemberIdError,
     errors.IllegalGenerationError,
@@ -114,6 +115,7 @@ class Group:
         for name in ("faust", "mode"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         self._member = member
+        self._commits: set[asyncio.Future[None]] = set()
         self._app = app = _App(
             namespace.topic("workers"),
             loop=asyncio.get_running_loop(),
@@ -141,6 +143,9 @@ class Group:
 
     async def _revoked(self, *_: Any, **__: Any) -> None:
         await self._member.release()
+        # A commit that came after the new generation would be refused, and aiokafka would then
+        # join as a new member, while the group waits a whole session for the old one.
+        await asyncio.gather(*self._commits)
 
     async def _assigned(self, _: faust.App, assigned: set[TP], **__: Any) -> None:
         await self._member.adopt([TopicPartition(*partition) for partition in assigned])
@@ -149,6 +154,7 @@ class Group:
         await self._app.start()
 
     async def leave(self) -> None:
+        await asyncio.gather(*self._commits)
         await self._app.stop()
 
     async def check(self) -> None:
@@ -170,9 +176,10 @@ class Group:
 
         async def attempt(consumer: AIOKafkaConsumer) -> None:
             with suppress(*OUTAGES):
-                await asyncio.wait_for(consumer.commit({partition: offset}), SESSION_S)
+                await asyncio.wait_for(consumer.commit({partition: offset}), COMMIT_S)
 
-        self._in_consumer_thread(attempt)
+        self._commits.add(commit := self._in_consumer_thread(attempt))
+        commit.add_done_callback(self._commits.discard)
 
     @staticmethod
     async def _look(consumer: AIOKafkaConsumer) -> None:
@@ -180,7 +187,7 @@ class Group:
 
     def _in_consumer_thread(
         self, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, None]]
-    ) -> Awaitable[None]:
+    ) -> asyncio.Future[None]:
         thread = self._app.consumer._thread  # type: ignore[attr-defined]
         running = asyncio.run_coroutine_threadsafe(call(thread._consumer), thread.thread_loop)
         return asyncio.wrap_future(running)
