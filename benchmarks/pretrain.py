@@ -23,13 +23,14 @@ from aiscast_models.flow import projection
 from aiscast_models.job import Job
 from aiscast_models.trajectory import route_memory
 from aiscast_models.trajectory.dead_reckoning import DeadReckoning
+from aiscast_models.trajectory.route_network import RouteNetwork
 from benchmarks.datasets import TRAFFIC
 from benchmarks.zones import random_zones
 
 SEEN = {name: traffic for name, traffic in TRAFFIC.items() if not traffic.unseen}
 COMMON = {"epochs": 1000, "patience": 100, "batch": 256, "learning_rate": 3e-3}
 SETTINGS = {
-    route_memory.NAME: {"width": 64, "layers": 0, "steps": 12_000, "weight_decay": 0.05},
+    route_memory.NAME: {"width": 64, "steps": 10_000, "weight_decay": 0.05},
     projection.NAME: {"width": 64, "steps": 12_000, "weight_decay": 0.05},
     arrival.NAME: {"width": 64, "steps": 6000, "weight_decay": 0.1, "batch": 512},
 }
@@ -88,7 +89,7 @@ def pretrain(name, data, out):
     if name == route_memory.NAME:
         build, learn = (
             route_examples,
-            partial(route_memory.learn, route_memory.network_of(job.settings)),
+            partial(route_memory.learn, RouteNetwork(job.settings["width"])),
         )
     elif name == projection.NAME:
         build, learn = (

@@ -10,40 +10,43 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from aiscast_models.memory.search import PAST_STEP_MS, PAST_STEPS, PRECEDENTS, clock_gap_s
-from aiscast_models.memory.store import GUESSED, KNOWN, Table, trace
+from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.memory.search import (
+    PAST_STEP_MS,
+    PAST_STEPS,
+    PRECEDENTS,
+    clock_gap_s,
+    type_class,
+)
+from aiscast_models.memory.store import GUESSED, KNOWN, RESTING, Table, neighbour, trace
+from aiscast_models.sphere import east_degrees, metres_per_lon
 
 Floats32 = NDArray[np.float32]
 
-AS_SAILED, PACED, STEADY = range(3)  # a precedent's timings: its own, scaled, at a constant speed
+# A precedent's timings: its own, scaled to the vessel's speed, and left to the network.
+AS_SAILED, PACED, FREE = range(3)
 TIMINGS = 3
 _OWN_PAST_MIN = (1, 2, 3, 4, 6, 8, 12, 16, 20, 30)
 _AHEAD_MIN = (2, 5, 10, 15, 22, 30)
 _TRACE_MIN = 46
 _TYPES = 8
+_HABIT_SAMPLES, _HABITS = 150, 6
+MARKS, LINE_S, MARK_POWER = 24, 2700, 1.5  # a line is as long as LINE_S at the reference speed
+_MARK_SHARES = np.linspace(0, 1, MARKS) ** MARK_POWER
+_LINE_SAMPLES, _LINE_GAP_MS = 100, 30 * 60_000
+_SEEN_MARKS = (8, 13, 17)
 
 # In both feature rows the y components come first, then as many x, so that mirroring is one slice.
 VESSEL_PAIRS = len(_OWN_PAST_MIN) + 3
-VESSEL_FEATURES = 2 * VESSEL_PAIRS + len(_OWN_PAST_MIN) + 7 + _TYPES
+VESSEL_FEATURES = 2 * VESSEL_PAIRS + len(_OWN_PAST_MIN) + 7 + _TYPES + _HABITS
 PRECEDENT_PAIRS = 2 + (PAST_STEPS - 1) + len(_AHEAD_MIN) + 3
-PRECEDENT_FEATURES = 2 * PRECEDENT_PAIRS + 16
+PRECEDENT_FEATURES = 2 * PRECEDENT_PAIRS + 22
 
 
 @njit(cache=True, inline="always")
 def _squash(value: float) -> float:
     """Keeps small values, and holds any within ±4."""
     return value / (1 + 0.25 * abs(value))
-
-
-@njit(cache=True, inline="always")
-def _type_class(ship_type: int) -> int:
-    if ship_type in (31, 32, 52):  # towing
-        return 1
-    if 30 <= ship_type < 40:
-        return 2 if ship_type == 30 else 3
-    if 40 <= ship_type < 50 or 60 <= ship_type < 70:  # passengers
-        return 4
-    return 5 if 50 <= ship_type < 60 else 6 if 70 <= ship_type < 90 else 7 if ship_type else 0
 
 
 @njit(cache=True, inline="always")
@@ -95,50 +98,114 @@ def _describe_vessel(here: Any, past: Floats32, status: NDArray[np.uint8], row: 
     row[column + 4] = rested / 15
     if here.length_m:
         row[column + 5], row[column + 6] = 1, math.log(here.length_m / 40)
-    row[column + 7 + _type_class(here.ship_type)] = 1
+    row[column + 7 + type_class(here.ship_type)] = 1
 
 
 @njit(cache=True, fastmath=True)
 def _retime(
-    path: Floats32, rate: float, speed: float, minutes: NDArray[np.int64], futures: Floats32
+    path: Floats32, rate: float, minutes: NDArray[np.int64], futures: Floats32, runs: Floats32
 ) -> None:
-    """A precedent's three timings, from where it started: [TIMINGS, 2, minutes]."""
-    last = _TRACE_MIN - 1
-    k, run_m = 0, 0.0
-    leg_m = math.hypot(path[1, 0] - path[0, 0], path[1, 1] - path[0, 1])
+    """A precedent as sailed and at the vessel's pace, from where it started: its positions
+    [2, (x, y), minutes], and the distance run [2, minutes]. Overwrites the path's last column."""
+    path[0, 3] = 0
+    for k in range(1, _TRACE_MIN):
+        x, y = path[k, 0] - path[k - 1, 0], path[k, 1] - path[k - 1, 1]
+        path[k, 3] = path[k - 1, 3] + math.sqrt(x * x + y * y)
     for h, minute in enumerate(minutes):
-        wanted_m = speed * 60 * minute
-        while k < last - 1 and run_m + leg_m < wanted_m:
-            k, run_m = k + 1, run_m + leg_m
-            leg_m = math.sqrt(
-                (path[k + 1, 0] - path[k, 0]) ** 2 + (path[k + 1, 1] - path[k, 1]) ** 2
-            )
-        beyond = min((wanted_m - run_m) / (leg_m + 1e-3), 1 + leg_m / 4)
-        p = min(int(minute * rate), last - 1)
+        p = min(int(minute * rate), _TRACE_MIN - 2)
+        share = minute * rate - p
         for j in range(2):
-            start = path[0, j]
-            futures[AS_SAILED, j, h] = path[minute, j] - start
-            paced = path[p, j] + (minute * rate - p) * (path[p + 1, j] - path[p, j])
-            futures[PACED, j, h] = paced - start
-            futures[STEADY, j, h] = path[k, j] + beyond * (path[k + 1, j] - path[k, j]) - start
+            futures[AS_SAILED, j, h] = path[minute, j] - path[0, j]
+            futures[PACED, j, h] = path[p, j] + share * (path[p + 1, j] - path[p, j]) - path[0, j]
+        runs[AS_SAILED, h] = path[minute, 3]
+        runs[PACED, h] = path[p, 3] + share * (path[p + 1, 3] - path[p, 3])
+
+
+@njit(cache=True, fastmath=True)
+def _chart(
+    samples: Table, query: Any, entry: Any, x: float, y: float, frame: Floats32, line: Floats32
+) -> float:
+    """The way that a precedent took from `x`, `y`, whatever its timing: [(x, y), MARKS] at fixed
+    distances along it, and straight on from where it ends. Returns the share that is known."""
+    mask = len(samples) - 1
+    here, number = samples[query.sample & mask], entry.sample
+    length_m, cos, sin = frame[1] * LINE_S, frame[2], frame[3]
+    east_scale, x0, y0 = metres_per_lon(here.lat), x, y
+    run_m, dx, dy, mark, seen_ms = 0.0, 1.0, 0.0, 1, entry.time_ms
+    for _ in range(_LINE_SAMPLES):
+        number = neighbour(samples, query, number, entry.direction > 0)
+        sample = samples[number & mask]
+        if not number or mark == MARKS or abs(sample.time_ms - seen_ms) > _LINE_GAP_MS:
+            break
+        east = east_degrees(here.lon, sample.lon) * east_scale
+        north = (sample.lat - here.lat) * METRES_PER_DEGREE
+        leg_x, leg_y = east * cos + north * sin - x, north * cos - east * sin - y
+        leg_m = math.sqrt(leg_x * leg_x + leg_y * leg_y)
+        if leg_m < 20:
+            continue
+        dx, dy, seen_ms = leg_x / leg_m, leg_y / leg_m, sample.time_ms
+        while mark < MARKS and _MARK_SHARES[mark] * length_m <= run_m + leg_m:
+            along_m = _MARK_SHARES[mark] * length_m - run_m
+            line[0, mark], line[1, mark] = x - x0 + along_m * dx, y - y0 + along_m * dy
+            mark += 1
+        x, y, run_m = x + leg_x, y + leg_y, run_m + leg_m
+    for rest in range(mark, MARKS):
+        along_m = _MARK_SHARES[rest] * length_m - run_m
+        line[0, rest], line[1, rest] = x - x0 + along_m * dx, y - y0 + along_m * dy
+    return min(run_m / length_m, 1.0)
+
+
+@njit(cache=True, fastmath=True)
+def _describe_habit(samples: Table, query: Any, speed: float, row: Floats32) -> None:
+    """What the last hours say of the vessel's cruising speed, and of how long it keeps going."""
+    mask, number = len(samples) - 1, query.sample
+    here = samples[number & mask]
+    total = squares = cubes = count = stops = 0.0
+    since_ms, rest_s, resting = here.time_ms, 0.0, False
+    for _ in range(_HABIT_SAMPLES):
+        sample = samples[number & mask]
+        if sample.flags & RESTING:
+            stops += not resting
+            rest_s = max(rest_s, sample.rest_s) if stops == 1 else rest_s
+        else:
+            then = math.sqrt(sample.east_m_s**2 + sample.north_m_s**2)
+            total, squares, cubes, count = (
+                total + then,
+                squares + then**2,
+                cubes + then**3,
+                count + 1,
+            )
+            since_ms = since_ms if stops else sample.time_ms
+        resting = sample.flags & RESTING != 0
+        number = neighbour(samples, query, number, False)
+        if not number:
+            break
+    row[0] = 2 * math.log((total / max(count, 1) + 0.3) / (speed + 0.3))
+    row[1] = 2 * math.log((cubes / (squares + 1e-3) + 0.3) / (speed + 0.3))
+    row[2], row[3] = math.log1p((here.time_ms - since_ms) / 60_000) / 2 - 1, math.log1p(stops)
+    row[4], row[5] = math.log1p(rest_s / 60) / 2, 2 * count / _HABIT_SAMPLES - 1
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def describe(
     samples: Table, queries: Table, precedents: Table, minutes: NDArray[np.int64]
-) -> tuple[Floats32, Floats32, Floats32, Floats32, Floats32]:
+) -> tuple[Floats32, ...]:
     """The network's inputs, for a forecast at `minutes`, which include 10, 20 and 30:
 
     - the vessel's features [n, VESSEL_FEATURES];
     - its precedents' [n, PRECEDENTS, PRECEDENT_FEATURES], where the last is 1 if there is one;
-    - their futures [n, PRECEDENTS, TIMINGS, (x, y), minutes] in metres from their own starts;
+    - their futures as sailed and paced [n, PRECEDENTS, 2, (x, y), minutes], in metres from their
+      own starts, and the distances run in them [n, PRECEDENTS, 2, minutes];
+    - their lines [n, PRECEDENTS, (x, y), MARKS], from the same starts;
     - those starts [n, PRECEDENTS, (x, y)];
     - the vessel's speed, its reference speed, and the cosine and sine of its frame [n, 4].
     """
     n, mask, pairs = len(queries), len(samples) - 1, PRECEDENT_PAIRS
     vessel = np.zeros((n, VESSEL_FEATURES), np.float32)
     features = np.zeros((n, PRECEDENTS, PRECEDENT_FEATURES), np.float32)
-    futures = np.zeros((n, PRECEDENTS, TIMINGS, 2, len(minutes)), np.float32)
+    futures = np.zeros((n, PRECEDENTS, 2, 2, len(minutes)), np.float32)
+    runs = np.zeros((n, PRECEDENTS, 2, len(minutes)), np.float32)
+    lines = np.zeros((n, PRECEDENTS, 2, MARKS), np.float32)
     starts = np.zeros((n, PRECEDENTS, 2), np.float32)
     frame = np.empty((n, 4), np.float32)
     past, past_status = np.empty((31, 4), np.float32), np.empty(31, np.uint8)
@@ -154,6 +221,7 @@ def describe(
         trace(samples, query, query.sample, here.time_ms, -60_000, 31, past, past_status)
         _turn(past, 31, cos, sin)
         _describe_vessel(here, past, past_status, vessel[i])
+        _describe_habit(samples, query, speed, vessel[i, -_HABITS:])
 
         for c in range(PRECEDENTS):
             entry = precedents[i, c]
@@ -163,10 +231,18 @@ def describe(
             step_ms = entry.direction * 60_000
             trace(samples, query, entry.sample, entry.time_ms, step_ms, _TRACE_MIN, path, status)
             _turn(path, _TRACE_MIN, cos, sin)
-            rate = pace(here, sample)
-            _retime(path, rate, speed, minutes, futures[i, c])
+            rate = lately = pace(here, sample)
+            if entry.past_known >= 2 and past_status[8] == KNOWN:  # steadier than two readings
+                own_m = math.hypot(past[8, 0], past[8, 1])
+                east, north = (
+                    entry.past_m[2, 0] - entry.past_m[0, 0],
+                    entry.past_m[2, 1] - entry.past_m[0, 1],
+                )
+                lately = min(max((own_m + 100) / (math.hypot(east, north) + 100), 0.4), 1.5)
+                rate += 0.5 * min(max(lately - rate, -0.15), 0.15)
             x0, y0 = path[0, 0], path[0, 1]
             starts[i, c, 0], starts[i, c, 1] = x0, y0
+            charted = _chart(samples, query, entry, x0, y0, frame[i], lines[i, c])
 
             row[0], row[pairs] = _squash(y0 / 150), _squash(x0 / 150)
             row[1] = _squash(4 * entry.direction * path[0, 3] / unit)
@@ -185,11 +261,10 @@ def describe(
                 row[k] = _squash((path[minute, 1] - y0) * gain)
                 row[pairs + k] = _squash((path[minute, 0] - x0 - speed * 60 * minute) * gain)
                 k += 1
-            for h in tens:
-                gain = 2 / (unit * 60 * minutes[h])
-                row[k] = _squash(futures[i, c, STEADY, 1, h] * gain)
-                along = futures[i, c, STEADY, 0, h] - speed * 60 * minutes[h]
-                row[pairs + k] = _squash(along * gain)
+            for mark in _SEEN_MARKS:
+                along_m = _MARK_SHARES[mark] * unit * LINE_S
+                row[k] = _squash(2 * lines[i, c, 1, mark] / along_m)
+                row[pairs + k] = _squash(2 * (lines[i, c, 0, mark] / along_m - 1))
                 k += 1
 
             known = guessed = stopped = 0
@@ -215,8 +290,16 @@ def describe(
                     here.length_m, sample.length_m
                 )
             if here.ship_type and sample.ship_type:
-                alike = _type_class(here.ship_type) == _type_class(sample.ship_type)
+                alike = type_class(here.ship_type) == type_class(sample.ship_type)
                 row[k + 13] = 1 if alike else -1
             row[k + 14] = _squash(math.hypot(path[30, 2], path[30, 3]) / unit)
-            row[k + 15] = 1
-    return vessel, features, futures, starts, frame
+            row[k + 15] = 3 * charted - 1
+            row[k + 16] = 3 * math.log(lately / rate)
+            _retime(path, rate, minutes, futures[i, c], runs[i, c])
+            for j, h in enumerate(tens):
+                row[k + 17 + j] = _squash(
+                    4 * (runs[i, c, PACED, h] / (60 * minutes[h]) - speed) / unit
+                )
+            row[k + 20] = _squash(4 * (runs[i, c, AS_SAILED, tens[2]] / 1800 - speed) / unit)
+            row[k + 21] = 1
+    return vessel, features, futures, runs, lines, starts, frame

@@ -41,6 +41,30 @@ def clock_gap_s(a_ms: int, b_ms: int) -> float:
     return abs((a_ms - b_ms + _DAY_MS // 2) % _DAY_MS - _DAY_MS // 2) / 1000
 
 
+@njit(cache=True, inline="always")
+def type_class(ship_type: int) -> int:
+    if ship_type in (31, 32, 52):  # towing
+        return 1
+    if 30 <= ship_type < 40:
+        return 2 if ship_type == 30 else 3
+    if 40 <= ship_type < 50 or 60 <= ship_type < 70:  # passengers
+        return 4
+    return 5 if 50 <= ship_type < 60 else 6 if 70 <= ship_type < 90 else 7 if ship_type else 0
+
+
+@njit(cache=True, inline="always")
+def _unlike(here: Any, sample: Any) -> float:
+    """Vessels of a kind call at the same places."""
+    cost = 0.0
+    if here.ship_type:
+        cost += 0.5 * (type_class(here.ship_type) != type_class(sample.ship_type))
+    if here.length_m:
+        cost += 0.5 * (
+            1 - min(here.length_m, sample.length_m) / max(here.length_m, sample.length_m)
+        )
+    return cost
+
+
 @njit(cache=True, fastmath=True)
 def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int) -> int:
     """Add the best passages in the four nearest cells to `found`, and return their number."""
@@ -84,6 +108,7 @@ def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int)
             cost += math.sqrt(east * east + north * north) * per_metre
             if cost - 0.5 >= worst:
                 continue
+            cost += _unlike(here, sample)
             if direction > 0:
                 cost += 0.6 * max(1 - age_ms / 1_800_000, 0.0)  # little of its future is known
                 cost -= 0.5 * max(1 - clock_gap_s(here.time_ms, sample.time_ms) / 600, 0.0)

@@ -35,7 +35,6 @@ PRESETS: dict[str, Settings] = {
         "max_cases": 200_000,
     }
 }
-_SHAPE = ("width", "layers", "heads")
 _MINUTES = np.arange(1, STEPS + 1)
 # Training looks at these minutes only, each standing for those nearest to it.
 _TRAINED_MINUTES = np.array([1, 2, 4, 7, 10, 13, 16, 20, 23, 27, 30])
@@ -53,7 +52,7 @@ class RouteMemory:
 
     def __init__(self, saved: Saved, device: str) -> None:
         self.device = inference.choose_device(device)
-        self._network = network_of(saved.settings)
+        self._network = RouteNetwork(saved.settings["width"])
         inference.restore(self._network, saved.tensors, self.device)
 
     def predict(self, tracks: Tracks) -> Routes:
@@ -75,10 +74,6 @@ class RouteMemory:
             offset_m[part, :, 0] = path[:, 0] * cos - path[:, 1] * sin
             offset_m[part, :, 1] = path[:, 0] * sin + path[:, 1] * cos
         return Routes(offset_m, radius_m, precedents, weights)
-
-
-def network_of(settings: Settings) -> RouteNetwork:
-    return RouteNetwork(*(settings[key] for key in _SHAPE))
 
 
 def load(name: str, saved: Saved | None, device: str) -> RouteMemory:
@@ -112,14 +107,19 @@ def misses_m(network: RouteNetwork, batch: list[Tensor]) -> tuple[Tensor, Tensor
 
 
 def _vary(batch: list[Tensor]) -> None:
-    """Mirror half the cases and withhold some precedents, so that no place is learnt by heart."""
-    vessel, precedents, futures, starts, _, truth, _ = batch
+    """Mirror half the cases, blur the vessel and withhold some precedents, so that no place or
+    vessel is learnt by heart."""
+    vessel, precedents, futures, _, lines, starts, _, truth, _ = batch
     side = torch.randint(2, (len(vessel), 1), device=vessel.device) * 2.0 - 1
     vessel[:, : features.VESSEL_PAIRS] *= side
     precedents[..., : features.PRECEDENT_PAIRS] *= side[:, None]
     futures[:, :, :, 1] *= side[:, None, None]
+    lines[:, :, 1] *= side[:, None]
     starts[..., 1] *= side
     truth[:, 1] *= side
+    noise = 0.4 * torch.randn_like(vessel)
+    noise[:, : 2 * features.VESSEL_PAIRS] *= 0.1
+    vessel += noise
     withheld = torch.rand_like(side) ** 4
     precedents[..., -1] *= torch.rand_like(precedents[..., -1]) > withheld
 
@@ -128,8 +128,13 @@ def learn(network: RouteNetwork, training: list[Tensor], held: list[Tensor], job
     device = inference.choose_device(job.device)
     network.to(device)
 
+    odds = training[-1].double().sqrt().cumsum(0)
+
     def loss_of(index: Tensor) -> Tensor:
+        # Drawing by the weight's root gives steadier steps than leaving all of it to the loss.
+        index = torch.searchsorted(odds, torch.rand(len(index), dtype=odds.dtype) * odds[-1])
         batch = [column.index_select(0, index).to(device) for column in training]
+        batch[-1] = batch[-1].sqrt()
         _vary(batch)
         distance, pinball = misses_m(network, batch)
         return (distance + 0.3 * pinball).mean() / 1000
@@ -147,8 +152,7 @@ def train(job: Job, training: TrajectoryCases, validation: TrajectoryCases) -> T
     """Tune the shipped network to a site."""
     torch.manual_seed(job.seed)
     start = shipped(NAME)
-    job.settings.update({key: start.settings[key] for key in _SHAPE})
-    network = network_of(start.settings)
+    network = RouteNetwork(job.settings.setdefault("width", start.settings["width"]))
     inference.restore(network, start.tensors, "cpu")
 
     def thinned(cases: TrajectoryCases, most: int) -> list[Tensor]:

@@ -1,4 +1,8 @@
-"""The route-memory network: weighs a vessel's precedents against its own motion."""
+"""The route-memory network: weighs a vessel's precedents against its own motion.
+
+A precedent tells two things, the way and the pace, and the network may take each from different
+ones: a tow coming the other way shows the bends, and yesterday's ferry the timetable.
+"""
 
 import numpy as np
 import torch
@@ -6,56 +10,44 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from aiscast_models.memory.features import PRECEDENT_FEATURES, TIMINGS, VESSEL_FEATURES
+from aiscast_models.memory import features
+from aiscast_models.memory.features import MARKS, TIMINGS
 
 KNOTS_MIN = (1, 4, 9, 16, 23, 30)  # outputs are set here, and interpolated between
-_OWN_MOTIONS = 2  # dead reckoning, and stopping
-
-
-class Block(nn.Module):
-    """Lets the vessel and its precedents see each other, to find where most of them agree."""
-
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
-        self.before_attention, self.before_mix = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.mix = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.ReLU(inplace=True), nn.Linear(2 * width, width)
-        )
-
-    def forward(self, tokens: Tensor, bias: Tensor) -> Tensor:
-        qkv = self.qkv(self.before_attention(tokens)).unflatten(-1, (3, self.heads, -1))
-        q, k, v = qkv.permute(2, 0, 3, 1, 4)
-        heard = functional.scaled_dot_product_attention(q, k, v, bias)
-        tokens = tokens + self.out(heard.transpose(1, 2).flatten(2))
-        return tokens + self.mix(self.before_mix(tokens))
+_KNOTS = len(KNOTS_MIN)
+_OWN_MOTIONS = 2  # straight on, and stopping
+_VOTES = TIMINGS + 4  # then: closing, the two paces, and a factor on them
 
 
 class RouteNetwork(nn.Module):
-    def __init__(self, width: int, layers: int, heads: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        knots = len(KNOTS_MIN)
         self.vessel = nn.Sequential(
-            nn.Linear(VESSEL_FEATURES, 2 * width), nn.SiLU(), nn.Linear(2 * width, 2 * width)
+            nn.Linear(features.VESSEL_FEATURES, 2 * width),
+            nn.SiLU(),
+            nn.Linear(2 * width, 2 * width),
         )
-        self.precedent = nn.Linear(PRECEDENT_FEATURES, width)
+        self.precedent = nn.Linear(features.PRECEDENT_FEATURES, width)
         self.deepen = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(width, width))
-        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
-        self.votes = nn.Linear(width, (TIMINGS + 1) * knots)
-        self.own_votes = nn.Linear(width, _OWN_MOTIONS * knots)
+        self.votes = nn.Linear(width, _VOTES * _KNOTS)
+        self.own_votes = nn.Linear(width, (_OWN_MOTIONS + 2) * _KNOTS)
         self.refine = nn.Sequential(
-            nn.Linear(3 * width + 3 * knots, 2 * width), nn.SiLU(), nn.Linear(2 * width, 4 * knots)
+            nn.Linear(2 * width + 3 * _KNOTS, 2 * width),
+            nn.SiLU(),
+            nn.Linear(2 * width, 4 * _KNOTS),
         )
         with torch.no_grad():
-            self.refine[-1].weight.mul_(0.1)
+            for layer in (self.refine[-1], self.votes, self.own_votes):
+                layer.weight.mul_(0.1)
 
     def forward(
         self,
         vessel: Tensor,
         precedents: Tensor,
         futures: Tensor,
+        runs: Tensor,
+        lines: Tensor,
         starts: Tensor,
         frame: Tensor,
         minutes: NDArray[np.int64],
@@ -63,40 +55,56 @@ class RouteNetwork(nn.Module):
         """Takes what `features.describe` gives. Returns metres in the vessel's frame
         [n, (x, y), minutes], the 90% radius [n, minutes], and the weight that each precedent's
         timings have in the later minutes [n, PRECEDENTS, TIMINGS]."""
-        n, knots = len(vessel), len(KNOTS_MIN)
+        n, count = precedents.shape[:2]
         basis = vessel.new_tensor(
-            np.stack([np.interp(minutes, KNOTS_MIN, unit) for unit in np.eye(knots)])
+            np.stack([np.interp(minutes, KNOTS_MIN, unit) for unit in np.eye(_KNOTS)])
         )  # [knot, minutes]
         seconds = vessel.new_tensor(60 * minutes)
         absent = (precedents[..., -1] - 1) * 1e4
 
-        own, context = self.vessel(vessel)[:, None].chunk(2, -1)
-        tokens = torch.cat([own, self.deepen(self.precedent(precedents) + context)], 1)
-        bias = functional.pad(absent, (1, 0))[:, None, None]
-        for block in self.blocks:
-            tokens = block(tokens, bias)
-        tokens = self.norm(tokens)
+        own, context = self.vessel(vessel).chunk(2, -1)
+        tokens = self.norm(self.deepen(self.precedent(precedents) + context[:, None]))
+        votes = self.votes(tokens).view(n, count, _VOTES, _KNOTS).permute(0, 3, 2, 1).contiguous()
+        own_votes = self.own_votes(own).view(n, _KNOTS, -1)
+        absent = absent[:, None, None]
 
-        votes = self.votes(tokens[:, 1:]).view(n, -1, TIMINGS + 1, knots)
-        own_votes = self.own_votes(tokens[:, 0]).view(n, -1, knots) + 2
-        logits = (votes[:, :, :TIMINGS] + absent[..., None, None]).flatten(1, 2)
-        weights = torch.cat([own_votes, logits], 1).transpose(1, 2).softmax(-1)  # [n, knot, vote]
-        sailed = weights[..., _OWN_MOTIONS:]
-        each = sailed.unflatten(-1, (-1, TIMINGS)).sum(-1)  # [n, knot, precedent]
-        # How far the vessel has closed the gap to the precedent's own line.
-        closing = each * votes[:, :, TIMINGS].transpose(1, 2).sigmoid()
+        def elect(own_logits: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+            """The shares [n, knot, own] and [n, knot, kind, precedent], which add up to one."""
+            shares = torch.cat([own_logits + 2, (logits + absent).flatten(2)], -1).softmax(-1)
+            split = own_logits.shape[-1]
+            return shares[..., :split], shares[..., split:].unflatten(-1, (-1, count))
 
-        at_knots = (sailed @ futures.flatten(1, 2).flatten(2)).view(n, knots, 2, -1)
-        path = (at_knots * basis[:, None]).sum(1) + (closing @ starts).transpose(1, 2) @ basis
-        reckoned = (weights[..., 0] @ basis) * frame[:, :1] * seconds
-        path = path + functional.pad(reckoned[:, None], (0, 0, 0, 1))
+        def blend(shares: Tensor, values: Tensor) -> Tensor:
+            """[n, knot, kind, precedent] of [n, precedent, kind, ...]: [n, knot, ...]."""
+            return shares.mT.flatten(2) @ values.flatten(1, 2).flatten(2)
+
+        # How far the vessel will have run.
+        own_pace, paces = elect(own_votes[..., 2:3], votes[:, :, -3:-1])
+        paces = paces * (1 + 0.3 * votes[:, :, -1:].clamp(-3, 3))
+        own_pace = own_pace[..., 0] * (1 + 0.3 * own_votes[..., 3].clamp(-3, 3))
+        run_m = (blend(paces, runs) * basis).sum(1) + own_pace @ basis * frame[:, :1] * seconds
+
+        # And along which way.
+        own_ways, ways = elect(own_votes[..., :_OWN_MOTIONS], votes[:, :, :TIMINGS])
+        timed = blend(ways[:, :, :2], futures).view(n, _KNOTS, 2, -1)
+        line = (ways[:, :, 2] @ lines.flatten(2)).view(n, _KNOTS, 2, MARKS)
+        marks = torch.linspace(0, 1, MARKS, device=line.device) ** features.MARK_POWER
+        share = run_m / (frame[:, 1:2] * features.LINE_S)
+        before = (torch.bucketize(share.detach(), marks) - 1).clamp(0, MARKS - 2)
+        part = ((share - marks[before]) / (marks[before + 1] - marks[before]))[:, None, None]
+        index = before[:, None, None].expand(-1, _KNOTS, 2, -1)
+        timed = timed + line.gather(-1, index).lerp(line.gather(-1, index + 1), part)
+        each = ways.sum(2)  # [n, knot, precedent]
+        closing = each * votes[:, :, TIMINGS].sigmoid()  # of the gap to the precedent's own line
+        path = (timed * basis[:, None]).sum(1) + (closing @ starts).mT @ basis
+        path = path + functional.pad((own_ways[..., 0] @ basis * run_m)[:, None], (0, 0, 0, 1))
 
         # The blend is corrected once it is known: a mean of turns cuts their corners.
         reach_m = frame[:, 1:2] * seconds
         shape = (path / reach_m[:, None]) @ (basis / basis.sum(1, keepdim=True)).T
-        followed = each[:, None, -3:].mean(2) @ tokens[:, 1:]
-        seen = [own[:, 0], tokens[:, 0], followed[:, 0], 2 * shape.flatten(1), each.sum(-1)]
-        extra = self.refine(torch.cat(seen, 1)).view(n, 4, knots) @ basis
+        followed = each[:, None, -3:].mean(2) @ tokens
+        seen = [own, followed[:, 0], 2 * shape.flatten(1), each.sum(-1)]
+        extra = self.refine(torch.cat(seen, 1)).view(n, 4, _KNOTS) @ basis
         path = path * (1 + 0.25 * extra[:, 2:3]) + 0.25 * extra[:, :2] * reach_m[:, None]
         radius = 5 + 0.3 * reach_m * (2 * extra[:, 3]).clamp(max=4).exp()
-        return path, radius, sailed[:, -3:].mean(1).view(n, -1, TIMINGS)
+        return path, radius, ways[:, -3:].mean(1).mT

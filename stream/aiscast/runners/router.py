@@ -82,7 +82,7 @@ class Router:
             elif self._missed >= (1 if ended else _PATIENCE * len(self._sites)):
                 self._unseen.remove(site.name)
                 print(
-                    f"aiscast: none of {self._missed:,} positions so far is in site {site.name}, at "
+                    f"aiscast: none of {self._missed:,} positions is in site {site.name}, at "
                     f"longitude {west:.2f} to {east:.2f}, latitude {south:.2f} to {north:.2f}",
                     file=sys.stderr,
                 )
