@@ -1,7 +1,7 @@
 """The papers' models, their baselines and their ablations, against the defaults.
 
 Each is trained on a set's data before its `score_from`, and all are scored on the same cases
-after it. The default run takes about two minutes; docs/accuracy.md is from `--all` on three sets.
+after it. The default run takes about two minutes; docs/accuracy.md is from `--all`.
 """
 
 import argparse
