@@ -163,8 +163,7 @@ def main():
             throughput(broker.address, folder, [site], seine, [1])
             files = {port: TRAFFIC[port].files(options.data)[0] for port in PORTS}
             sites = [surveyed(folder / f"{port}.geojson", file) for port, file in files.items()]
-            archives = [*files.values(), "--until", "2020-01-01T12:00Z"]
-            throughput(broker.address, folder, sites, archives, [1, 2])
+            throughput(broker.address, folder, sites, list(files.values()), [1, 2])
         if options.only != "throughput":
             latency(broker.address, folder, options.rate, options.sites)
 
