@@ -25,6 +25,7 @@ from aiscast_models.trajectory import route_memory
 from aiscast_models.trajectory.dead_reckoning import DeadReckoning
 from aiscast_models.trajectory.route_network import RouteNetwork
 from benchmarks.datasets import TRAFFIC
+from benchmarks.open_water import open_water
 from benchmarks.zones import random_zones
 
 SEEN = {name: traffic for name, traffic in TRAFFIC.items() if not traffic.unseen}
@@ -99,6 +100,9 @@ def pretrain(name, data, out):
     else:
         build, learn = arrival_examples, arrival.learn
     parts = [part for traffic in SEEN.values() for part in build(early(traffic, data))]
+    if name == route_memory.NAME:
+        at_sea = Experience(open_water(), Site("sea")).trajectory_cases()
+        parts.append(route_memory.examples(at_sea, 1.0))
     examples = [torch.cat(columns) for columns in zip(*parts, strict=True)]
     del parts
     # The schedule is fixed, so all cases train; a sample of them shows the progress.

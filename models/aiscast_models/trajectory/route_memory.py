@@ -20,7 +20,13 @@ from aiscast_models.memory.search import search
 from aiscast_models.memory.store import Table
 from aiscast_models.shipped import shipped
 from aiscast_models.training import fit
-from aiscast_models.trajectory.interface import STEPS, Tracks, TrajectoryCases, TrajectoryForecast
+from aiscast_models.trajectory.interface import (
+    STEP_S,
+    STEPS,
+    Tracks,
+    TrajectoryCases,
+    TrajectoryForecast,
+)
 from aiscast_models.trajectory.route_network import RouteNetwork
 
 NAME = "route-memory"
@@ -70,7 +76,12 @@ class RouteMemory:
             path, radius_m[part], weights[part] = inference.in_batches(
                 partial(self._network, minutes=_MINUTES), inputs, self.device, batch
             )
-            cos, sin = inputs[-1][:, 2:3], inputs[-1][:, 3:]
+            speed, _, cos, sin = inputs[-1].T[..., None]
+            # With no precedent the network has only the habits of other waters to go by, so the
+            # forecast goes just half way from dead reckoning to it.
+            alone = precedents["sample"][part, 0] == 0
+            path[alone] /= 2
+            path[alone, 0] += speed[alone] * _MINUTES * STEP_S / 2
             offset_m[part, :, 0] = path[:, 0] * cos - path[:, 1] * sin
             offset_m[part, :, 1] = path[:, 0] * sin + path[:, 1] * cos
         return Routes(offset_m, radius_m, precedents, weights)
