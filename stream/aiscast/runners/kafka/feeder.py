@@ -23,7 +23,7 @@ from aiscast.sources.feed import Feed
 
 ARCHIVE_BUFFER_MB = 16
 # A batch costs each stage about as much as a thousand rows, so a live feed gathers some first.
-GATHER_S_PER_SITE, MAX_GATHER_S, GATHER_ROWS = 0.004, 0.1, 200
+GATHER_S_PER_SITE, MAX_GATHER_S, GATHER_ROWS = 0.015, 0.1, 1000
 
 
 def feed_kafka(
