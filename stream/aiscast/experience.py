@@ -27,7 +27,7 @@ from aiscast_models.memory.recall import Recall, speed_and_course
 from aiscast_models.trajectory.dead_reckoning import velocity_m_s
 from aiscast_models.trajectory.interface import STEPS, TrajectoryCases
 
-MAX_ROWS = 50_000_000
+MAX_ROWS = 10_000_000  # about 1.2 GB a million
 MIN_OBSERVED = 0.9
 
 
