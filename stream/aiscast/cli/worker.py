@@ -61,6 +61,6 @@ def worker(
     health = Health(STALL_S)
     member = Worker(names, sites, partial(make_stage, models=choice), health, skip_lost_input)
     # Each thread that handles a record waits this long for a busy stage to let go of the GIL.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0005)
     with serving(host, port, health):
         run(member.run(namespace, TopicSettings(partitions, replication, retention_hours)))

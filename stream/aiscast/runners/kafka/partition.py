@@ -27,6 +27,7 @@ FIRST_CHECKPOINT_S = 1  # so that a worker that keeps being killed still gets so
 CHECKPOINT_S = 5
 BATCH_BYTES = 1 << 20  # about 40,000 rows
 FORECAST_BATCH_BYTES = 1 << 18  # so that a large network too is done with one in seconds
+SMALL_BATCH_BYTES = 100_000
 IDLE_S = 1
 FENCED_S = 3  # long enough for a stalled owner to hear from the group
 
@@ -39,6 +40,8 @@ class Host:
     registry: Registry
     make_stage: StageMaker
     threads: dict[str, Executor]  # one per stage, so that a slow one delays no other
+    # Small batches are many short calls, and side by side would wait for the GIL after each.
+    small_batches: Executor
     named_sites: Collection[str]  # loaded at once; any other is loaded when it has input
     skip_lost_input: bool
     commit: Callable[[TopicPartition, int], None]
@@ -124,7 +127,8 @@ class Partition:
         if records:
             await self._load(hosted, {site_of(record) for record in records})
             default_site = (self._sites() or list(self._host.registry.partitions))[0]
-            outbox = await self._in_thread(hosted.apply, records, default_site)
+            small = sum(len(record.value or b"") for record in records) < SMALL_BATCH_BYTES
+            outbox = await self._in_thread(hosted.apply, records, default_site, small=small)
             await self._host.cluster.publisher.send(outbox)
             if self._stage not in OUTPUTS:
                 for record in records:
@@ -169,6 +173,8 @@ class Partition:
     def _named_sites(self) -> list[str]:
         return [name for name in self._sites() if name in self._host.named_sites]
 
-    async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
-        thread = self._host.threads[self._stage]
+    async def _in_thread(
+        self, function: Callable[..., T], *arguments: Any, small: bool = False
+    ) -> T:
+        thread = self._host.small_batches if small else self._host.threads[self._stage]
         return await asyncio.get_running_loop().run_in_executor(thread, function, *arguments)

@@ -63,6 +63,7 @@ class Worker:
                 registry,
                 self._make_stage,
                 threads,
+                ThreadPoolExecutor(1, "small"),
                 names,
                 self._skip_lost_input,
                 group.commit,
