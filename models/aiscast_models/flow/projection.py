@@ -126,6 +126,7 @@ def learn(network: Blender, training: list[Tensor], held: list[Tensor], job: Job
 def train(job: Job, training: FlowCases, validation: FlowCases) -> Tensors:
     """Tune the shipped network to a site."""
     start = shipped(NAME)
-    network = Blender(job.settings.setdefault("width", start.settings["width"]))
+    job.settings["width"] = start.settings["width"]
+    network = Blender(start.settings["width"])
     inference.restore(network, start.tensors, "cpu")
     return learn(network, examples(training), examples(validation), job)

@@ -163,7 +163,8 @@ def train(job: Job, training: TrajectoryCases, validation: TrajectoryCases) -> T
     """Tune the shipped network to a site."""
     torch.manual_seed(job.seed)
     start = shipped(NAME)
-    network = RouteNetwork(job.settings.setdefault("width", start.settings["width"]))
+    job.settings["width"] = start.settings["width"]
+    network = RouteNetwork(start.settings["width"])
     inference.restore(network, start.tensors, "cpu")
 
     def thinned(cases: TrajectoryCases, most: int) -> list[Tensor]:

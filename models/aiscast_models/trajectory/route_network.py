@@ -38,8 +38,8 @@ class RouteNetwork(nn.Module):
             nn.Linear(2 * width, 4 * _KNOTS),
         )
         with torch.no_grad():
-            for layer in (self.refine[-1], self.votes, self.own_votes):
-                layer.weight.mul_(0.1)
+            for name in ("refine.2", "votes", "own_votes"):
+                self.get_parameter(f"{name}.weight").mul_(0.1)
 
     def forward(
         self,

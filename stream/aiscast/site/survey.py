@@ -77,7 +77,7 @@ def _k_means(points: Floats, weights: Floats, count: int) -> Floats:
     return means
 
 
-def _gridded(points: Floats, weights: Floats, cell_m: float) -> tuple[Floats, Floats]:
+def _gridded(points: Floats, weights: Floats, cell_m: float) -> tuple[Floats, NDArray[Any]]:
     """The centres of the cells that hold points, and their weights."""
     cells, index = np.unique(np.floor(points / cell_m).view(np.complex128), return_inverse=True)
     return (cells[:, None].view(np.float64) + 0.5) * cell_m, np.bincount(index.ravel(), weights)

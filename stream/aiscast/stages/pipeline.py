@@ -1,5 +1,7 @@
 """The stages in order. Both runners build theirs here."""
 
+from collections.abc import Callable
+
 from aiscast.site.site import Site
 from aiscast.stages.aggregate import Aggregate
 from aiscast.stages.base import Stage
@@ -9,10 +11,15 @@ from aiscast.stages.forecast.stage import Forecast
 from aiscast.stages.segment import Segment
 
 STAGES = ("clean", "segment", "aggregate", "forecast")
+_WITHOUT_MODELS: dict[str, Callable[[Site], Stage]] = {
+    "clean": Clean,
+    "segment": Segment,
+    "aggregate": Aggregate,
+}
 
 
 def make_stage(name: str, site: Site, models: ModelChoice) -> Stage:
     """Only `forecast` loads the models, and raises UserError if they do not fit."""
     if name == "forecast":
         return Forecast(site, models)
-    return {"clean": Clean, "segment": Segment, "aggregate": Aggregate}[name](site)
+    return _WITHOUT_MODELS[name](site)

@@ -78,7 +78,7 @@ def _by_time(fixes: Rows) -> NDArray[np.int64]:
             order[place], place, moves = order[place - 1], place - 1, moves + 1
         order[place] = i
         if moves > 16 * len(fixes):
-            return np.argsort(fixes.time_ms.copy(), kind="mergesort")
+            return np.argsort(fixes["time_ms"].copy(), kind="mergesort")
     return order
 
 
@@ -100,7 +100,7 @@ def integrate(
         for i in range(len(span)):
             slots = max(slots, span[i].slot + 1)
         # Going back in time, each slot's later fix is known before the one that it cuts short.
-        later, counted, visits = np.zeros(slots, _LATER), {(0, 0)}, 0
+        later, counted, visits = np.zeros(slots, _LATER), {(0, np.int64(0))}, 0
         order, alive_ms = _by_time(span), end_ms
         for i in range(len(span) - 1, -1, -1):
             fix = span[order[i]]

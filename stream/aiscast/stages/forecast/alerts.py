@@ -1,5 +1,6 @@
 """Alerts: few and explained, each raised once and cleared once."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,7 +21,7 @@ from aiscast_models.flow.interface import FlowForecast, FlowInputs
 from aiscast_models.memory.coverage import covered
 
 _CONCERNS = {"node": pl.String, "zone": pl.String, "mmsi": pl.Int32, "name": pl.String}
-_FIELDS = dict.fromkeys(("alert", "kind", "state"), pl.String) | {"time": pl.Int64}
+_FIELDS: dict[str, Any] = dict.fromkeys(("alert", "kind", "state"), pl.String) | {"time": pl.Int64}
 _FIELDS |= {"message": pl.String, **_CONCERNS, "lon": pl.Float64, "lat": pl.Float64}
 _FIELDS |= {"duration_s": pl.Int64}
 
@@ -58,6 +59,7 @@ class Alerts:
         events = lookout.look_out(
             vessels, vessels["last"], self._feed, self._outlines, step.rows, samples
         )
+        due: list[tuple[int, Callable[[Any, int], None], Any]]
         due = [(event["row"], self._on_event, event) for event in self._in_coverage(step, events)]
         if flow:
             inputs, forecast = flow
@@ -92,7 +94,7 @@ class Alerts:
         mmsi, heard_ms = int(point["mmsi"]), int(point["time_ms"])
         name = point["name"].decode(errors="ignore") or None
         who = f"{name} ({mmsi})" if name else f"Vessel {mmsi}"
-        about = {"mmsi": mmsi, "name": name} | {
+        about: Alert = {"mmsi": mmsi, "name": name} | {
             c: round(float(point[c]), 6) for c in ("lon", "lat")
         }
         if event["zone"] < 0:
@@ -129,7 +131,7 @@ class Alerts:
         return self._raise(subject, time_ms, message, node=node.id, **place)
 
     def _raise(self, subject: str, time_ms: int, message: str, **about: Any) -> None:
-        alert = {"alert": f"{subject}/{time_ms}", "kind": subject.partition("/")[0]}
+        alert: Alert = {"alert": f"{subject}/{time_ms}", "kind": subject.partition("/")[0]}
         self._open[subject] = alert = alert | {"since_ms": time_ms} | about
         self._issued.append(alert | {"state": "raised", "time": time_ms, "message": message})
 

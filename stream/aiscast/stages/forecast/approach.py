@@ -163,7 +163,8 @@ def approaches(memory: Memory, queries: Rows, precedents: Rows, zones: Outlines)
             full, found = found, np.zeros(2 * len(found), APPROACH)
             for k in range(count):
                 found[k] = full[k]
-        for k, zone in enumerate(wanted):
+        for k in range(len(wanted)):
+            zone = wanted[k]
             x, y = towards[zone, 0], towards[zone, 1]
             straight_m = math.hypot(x, y) + 1
             ahead = (x * here.east_m_s + y * here.north_m_s) / (straight_m * habit[0])

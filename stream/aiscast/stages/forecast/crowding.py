@@ -38,7 +38,7 @@ def _changes(nodes: Rows, given: Floats, last: Floats, forecast: Floats, out: Ro
             if node.exceeded:
                 changed, step = not coming.max() > _CLEAR_SHARE * capacity, CLEARED
             else:
-                changed, step = coming.max() > capacity, np.argmax(coming > capacity)
+                changed, step = coming.max() > capacity, int(np.argmax(coming > capacity))
             if changed:
                 change, count = out[count], count + 1
                 change.tick, change.node, change.step = tick, n, step

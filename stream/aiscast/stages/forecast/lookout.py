@@ -40,7 +40,7 @@ EVENT = np.dtype(
 
 
 @njit(cache=True)
-def _tell(events: list, vessel: Rows, row: int, what: int, time_ms: int, zone: int) -> None:
+def _tell(events: list, vessel: Rows, row: int, what: Any, time_ms: int, zone: Any) -> None:
     event = np.zeros(1, EVENT)
     e = event[0]
     e.row, e.what, e.time_ms, e.zone, e.sample = row, what, time_ms, zone, vessel[0].sample

@@ -113,10 +113,10 @@ class Scoreboard:
         covered = need <= self._factors[used, horizon]
         cell = tick * shape[1] + horizon
         values = (np.ones(len(cell)), error, baseline, covered)
-        sums = np.stack(
+        counted = np.stack(
             [np.bincount(cell, v, shape[0] * shape[1]).reshape(shape) for v in values], 1
         )
-        sums = sums.astype(np.float64)
+        sums: Floats = counted.astype(np.float64)
         counters = (metrics.SCORED, metrics.ERROR, metrics.BASELINE_ERROR, metrics.COVERED)
         for counter, totals in zip(counters, sums.sum(0).tolist(), strict=True):
             for minutes, total in zip(self._horizons_min, totals, strict=True):
