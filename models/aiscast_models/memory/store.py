@@ -85,7 +85,7 @@ def cell_columns(index: int, row: int) -> int:
 @njit(cache=True, inline="always")
 def cell_of(index: int, row: int, column: int, sample: Any) -> int:
     resting = 1 if sample.flags & RESTING else 0
-    owner = np.int64(sample.mmsi) if index == OWN else 0
+    owner = int(sample.mmsi) if index == OWN else 0
     key = ((row * 1_000_003 + column) * 2 + resting) * 998_244_353 + owner
     # Cells that collide share a chain, so each index needs buckets of its own.
     return (index << _CELL_BITS) + bucket_of(key ^ (key >> 29), _CELL_BITS)

@@ -44,7 +44,7 @@ def _tell(events: list, vessel: Rows, row: int, what: Any, time_ms: int, zone: A
     event = np.zeros(1, EVENT)
     e = event[0]
     e.row, e.what, e.time_ms, e.zone, e.sample = row, what, time_ms, zone, vessel[0].sample
-    event.point[0] = vessel.last[0]
+    event["point"][0] = vessel["last"][0]
     events.append(event)
 
 
