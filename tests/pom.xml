@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Resolves Apache Kafka's own jars for broker.py. Nothing is built. -->
-<project xmlns="http://maven.apache.org/POM/4.0.0">
+<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>aiscast</groupId>
   <artifactId>test-broker</artifactId>
