@@ -42,7 +42,7 @@ class Alerts:
         self._site = site
         self._zone_ids = [zone.id for zone in site.zones if zone.alert]
         self._outlines = Outlines.of([zone.shape for zone in site.zones if zone.alert])
-        self._vessels = np.zeros(1, lookout.WATCHED)
+        self._vessels = np.zeros(2, lookout.WATCHED)
         self._feed = np.array([(NO_TIME, NO_TIME, False)], lookout.FEED)
         self._crowding = Crowding(site)
         self._open: dict[str, Alert] = {}  # by kind and subject

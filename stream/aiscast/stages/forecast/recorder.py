@@ -142,7 +142,7 @@ class Step:
 class Recorder:
     def __init__(self, ring_samples: int = store.RING_SAMPLES) -> None:
         self.memory = Memory.empty(ring_samples)
-        self._heads = np.zeros(1, HEAD)
+        self._heads = np.zeros(2, HEAD)  # a field of one row would be a type of its own to Numba
 
     @property
     def active(self) -> int:
