@@ -19,6 +19,12 @@ def metres_per_lon(lat: float) -> float:
     return METRES_PER_DEGREE * max(math.cos(math.radians(lat)), 1e-6)
 
 
+@njit(cache=True, inline="always")
+def norm(x: float, y: float) -> float:
+    """Several times faster than `math.hypot`, which guards against overflow."""
+    return math.sqrt(x * x + y * y)
+
+
 @njit(cache=True)
 def between_m(lon0: float, lat0: float, lon1: float, lat1: float) -> tuple[float, float]:
     """East and north metres from one position to another."""

@@ -11,6 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.kernels import lean
 from aiscast_models.memory.search import (
     PAST_STEP_MS,
     PAST_STEPS,
@@ -19,7 +20,7 @@ from aiscast_models.memory.search import (
     type_class,
 )
 from aiscast_models.memory.store import GUESSED, KNOWN, RESTING, Table, neighbour, trace
-from aiscast_models.sphere import east_degrees, metres_per_lon
+from aiscast_models.sphere import east_degrees, metres_per_lon, norm
 
 Floats32 = NDArray[np.float32]
 
@@ -59,13 +60,13 @@ def reference_m_s(speed: float) -> float:
 def pace(here: Any, sample: Any) -> float:
     """How much faster the vessel is than a precedent."""
     own, other = (
-        math.hypot(here.east_m_s, here.north_m_s),
-        math.hypot(sample.east_m_s, sample.north_m_s),
+        norm(here.east_m_s, here.north_m_s),
+        norm(sample.east_m_s, sample.north_m_s),
     )
     return min(max((own + 0.2) / (other + 0.2), 0.4), 1.5)
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _turn(path: Floats32, count: int, cos: float, sin: float) -> None:
     for k in range(count):
         for j in (0, 2):
@@ -73,7 +74,7 @@ def _turn(path: Floats32, count: int, cos: float, sin: float) -> None:
             path[k, j], path[k, j + 1] = east * cos + north * sin, north * cos - east * sin
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _describe_vessel(here: Any, past: Floats32, status: NDArray[np.uint8], row: Floats32) -> None:
     speed = past[0, 2]
     unit, pairs = reference_m_s(speed), VESSEL_PAIRS
@@ -91,7 +92,7 @@ def _describe_vessel(here: Any, past: Floats32, status: NDArray[np.uint8], row: 
     column += len(_OWN_PAST_MIN)
     top = total = rested = 0.0
     for k in range(31):
-        then = math.hypot(past[k, 2], past[k, 3])
+        then = norm(past[k, 2], past[k, 3])
         top, total, rested = max(top, then), total + then, rested + (then < 0.5)
     row[column], row[column + 1] = _squash(speed / 5), math.log(speed + 0.3)
     row[column + 2], row[column + 3] = _squash(top / 5), _squash(total / 155)
@@ -101,7 +102,7 @@ def _describe_vessel(here: Any, past: Floats32, status: NDArray[np.uint8], row: 
     row[column + 7 + type_class(here.ship_type)] = 1
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _retime(
     path: Floats32, rate: float, minutes: NDArray[np.int64], futures: Floats32, runs: Floats32
 ) -> None:
@@ -121,7 +122,7 @@ def _retime(
         runs[PACED, h] = path[p, 3] + share * (path[p + 1, 3] - path[p, 3])
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _chart(
     samples: Table, query: Any, entry: Any, x: float, y: float, frame: Floats32, line: Floats32
 ) -> float:
@@ -155,7 +156,7 @@ def _chart(
     return min(run_m / length_m, 1.0)
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _describe_habit(samples: Table, query: Any, speed: float, row: Floats32) -> None:
     """What the last hours say of the vessel's cruising speed, and of how long it keeps going."""
     mask, number = len(samples) - 1, query.sample
@@ -186,7 +187,7 @@ def _describe_habit(samples: Table, query: Any, speed: float, row: Floats32) -> 
     row[4], row[5] = math.log1p(rest_s / 60) / 2, 2 * count / _HABIT_SAMPLES - 1
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def describe(
     samples: Table, queries: Table, precedents: Table, minutes: NDArray[np.int64]
 ) -> tuple[Floats32, ...]:
@@ -214,7 +215,7 @@ def describe(
     for i in range(n):
         query = queries[i]
         here = samples[query.sample & mask]
-        speed = math.hypot(here.east_m_s, here.north_m_s)
+        speed = norm(here.east_m_s, here.north_m_s)
         cos, sin = (here.east_m_s / speed, here.north_m_s / speed) if speed > 1e-3 else (1.0, 0.0)
         unit = reference_m_s(speed)
         frame[i, 0], frame[i, 1], frame[i, 2], frame[i, 3] = speed, unit, cos, sin
@@ -233,12 +234,12 @@ def describe(
             _turn(path, _TRACE_MIN, cos, sin)
             rate = lately = pace(here, sample)
             if entry.past_known >= 2 and past_status[8] == KNOWN:  # steadier than two readings
-                own_m = math.hypot(past[8, 0], past[8, 1])
+                own_m = norm(past[8, 0], past[8, 1])
                 east, north = (
                     entry.past_m[2, 0] - entry.past_m[0, 0],
                     entry.past_m[2, 1] - entry.past_m[0, 1],
                 )
-                lately = min(max((own_m + 100) / (math.hypot(east, north) + 100), 0.4), 1.5)
+                lately = min(max((own_m + 100) / (norm(east, north) + 100), 0.4), 1.5)
                 rate += 0.5 * min(max(lately - rate, -0.15), 0.15)
             x0, y0 = path[0, 0], path[0, 1]
             starts[i, c, 0], starts[i, c, 1] = x0, y0
@@ -292,7 +293,7 @@ def describe(
             if here.ship_type and sample.ship_type:
                 alike = type_class(here.ship_type) == type_class(sample.ship_type)
                 row[k + 13] = 1 if alike else -1
-            row[k + 14] = _squash(math.hypot(path[30, 2], path[30, 3]) / unit)
+            row[k + 14] = _squash(norm(path[30, 2], path[30, 3]) / unit)
             row[k + 15] = 3 * charted - 1
             row[k + 16] = 3 * math.log(lately / rate)
             _retime(path, rate, minutes, futures[i, c], runs[i, c])

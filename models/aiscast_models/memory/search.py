@@ -7,9 +7,10 @@ import numpy as np
 from numba import njit
 
 from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.kernels import lean
 from aiscast_models.memory import store
 from aiscast_models.memory.store import COARSE, FINE, KNOWN, OWN, RESTING, Memory, Table, trace
-from aiscast_models.sphere import east_degrees, metres_per_lon
+from aiscast_models.sphere import east_degrees, metres_per_lon, norm
 
 PRECEDENTS = 16
 PAST_STEP_MS, PAST_STEPS = 240_000, 6  # the way here, compared at 0, 4 ... 20 minutes ago
@@ -65,18 +66,18 @@ def _unlike(here: Any, sample: Any) -> float:
     return cost
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int) -> int:
     """Add the best passages in the four nearest cells to `found`, and return their number."""
     samples, mask = memory.samples, len(memory.samples) - 1
     here = samples[query.sample & mask]
     resting = here.flags & RESTING
-    speed = math.hypot(here.east_m_s, here.north_m_s)
+    speed = norm(here.east_m_s, here.north_m_s)
     per_metre = 1 / (150.0 if resting else 80 + 50 * speed)
     per_m_s = 1 / (0.5 + 0.35 * speed)
     east_scale = metres_per_lon(here.lat)
     farthest_m = 2 * store.CELL_M[index]
-    worst = np.inf if count < len(found) else found[count - 1].cost
+    worst = 1e9 if count < len(found) else found[count - 1].cost
     for corner in range(4):
         number, budget = store.newest_near(memory, index, here, corner), _SCAN[index]
         while number >= query.floor and budget:
@@ -142,7 +143,7 @@ def _move(to: Any, entry: Any) -> None:
     to.mmsi, to.direction = entry.mmsi, entry.direction
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def search(memory: Memory, queries: Table) -> Table:
     """[n, PRECEDENTS] of PRECEDENT: a shortlist by position and velocity, then by the way here."""
     samples, mask = memory.samples, len(memory.samples) - 1
@@ -164,7 +165,7 @@ def search(memory: Memory, queries: Table) -> Table:
             samples, query, query.sample, here.time_ms, -PAST_STEP_MS, PAST_STEPS,
             own_path, own_status,
         )  # fmt: skip
-        speed = max(math.hypot(here.east_m_s, here.north_m_s), 2.0)
+        speed = max(norm(here.east_m_s, here.north_m_s), 2.0)
         for c in range(count):
             entry = found[c]
             step_ms = -entry.direction * PAST_STEP_MS

@@ -13,6 +13,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.kernels import lean
 from aiscast_models.sphere import bucket_of, east_degrees, metres_per_lon
 
 Table = NDArray[np.void]
@@ -142,7 +143,7 @@ def neighbour(samples: Table, query: Any, number: int, onward: bool) -> int:
     return other if step != 0 and seen else 0
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def trace(
     samples: Table,
     query: Any,

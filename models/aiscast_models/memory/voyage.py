@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.kernels import lean
 from aiscast_models.memory import store
 from aiscast_models.memory.store import COARSE, FINE, LOST, RESTING, Memory, Table, neighbour
 from aiscast_models.sphere import between_m, bucket_of, east_degrees, metres_per_lon
@@ -29,7 +30,7 @@ def _speed(sample: Any) -> float:
     return math.sqrt(sample.east_m_s**2 + sample.north_m_s**2)
 
 
-@njit(cache=True)
+@lean
 def _next_under_way(samples: Table, query: Any, number: int, direction: int, calls: bool) -> int:
     """The next moving sample; past a short stop only with `calls`. Else 0, or -1 at a stop."""
     mask = len(samples) - 1
@@ -51,7 +52,7 @@ def _next_under_way(samples: Table, query: Any, number: int, direction: int, cal
         number = other
 
 
-@njit(cache=True)
+@lean
 def _goes_on(
     samples: Table, query: Any, number: int, direction: int, east: float, north: float
 ) -> bool:
@@ -66,7 +67,7 @@ def _goes_on(
     return x * east + y * north > 0
 
 
-@njit(cache=True, fastmath=True)
+@lean
 def _hop(memory: Memory, query: Any, at: int, direction: int, speed: float, seed: int) -> int:
     """A sample from which another passage goes on the same way, negative if it must be followed
     backwards, or 0. The seed varies the choice, so that voyages part where the traffic does."""

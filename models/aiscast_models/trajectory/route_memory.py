@@ -3,6 +3,8 @@
 The memory belongs to the site, and the network knows no place, so it serves a new port untrained.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +18,7 @@ from aiscast_models.folder import Saved, Settings, Tensors
 from aiscast_models.job import Job
 from aiscast_models.memory import features
 from aiscast_models.memory.recall import Recall
-from aiscast_models.memory.search import search
+from aiscast_models.memory.search import PRECEDENT, PRECEDENTS, search
 from aiscast_models.memory.store import Table
 from aiscast_models.shipped import shipped
 from aiscast_models.training import fit
@@ -46,6 +48,10 @@ _MINUTES = np.arange(1, STEPS + 1)
 _TRAINED_MINUTES = np.array([1, 2, 4, 7, 10, 13, 16, 20, 23, 27, 30])
 _MINUTE_SHARES = np.bincount(np.abs(_MINUTES[:, None] - _TRAINED_MINUTES).argmin(1)) / STEPS
 
+# The look-up is most of the work, so whole batches run side by side, each on one core.
+torch.get_num_threads()  # settles this thread's number before the pool sets its own
+_POOL = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "routes", torch.set_num_threads, (1,))
+
 
 @dataclass
 class Routes(TrajectoryForecast):
@@ -63,16 +69,16 @@ class RouteMemory:
 
     def predict(self, tracks: Tracks) -> Routes:
         assert isinstance(tracks, Recall)
-        precedents = search(tracks.memory, tracks.queries)
+        precedents = np.empty((len(tracks), PRECEDENTS), PRECEDENT)
         offset_m = np.empty((len(tracks), STEPS, 2), np.float32)
         radius_m = np.empty((len(tracks), STEPS), np.float32)
         weights = np.empty((*precedents.shape, features.TIMINGS), np.float32)
-        batch = 256 if self.device == "cpu" else 8192  # what the processor's cache holds
-        for start in range(0, len(tracks), batch):
-            part = slice(start, start + batch)
-            inputs = features.describe(
-                tracks.memory.samples, tracks.queries[part], precedents[part], _MINUTES
-            )
+        batch = 256 if self.device == "cpu" else 4096  # what the processor's cache holds
+
+        def forecast(start: int) -> None:
+            part, memory = slice(start, start + batch), tracks.memory
+            found = precedents[part] = search(memory, tracks.queries[part])
+            inputs = features.describe(memory.samples, tracks.queries[part], found, _MINUTES)
             path, radius_m[part], weights[part] = inference.in_batches(
                 partial(self._network, minutes=_MINUTES), inputs, self.device, batch
             )
@@ -84,6 +90,8 @@ class RouteMemory:
             path[alone, 0] += speed[alone] * _MINUTES * STEP_S / 2
             offset_m[part, :, 0] = path[:, 0] * cos - path[:, 1] * sin
             offset_m[part, :, 1] = path[:, 0] * sin + path[:, 1] * cos
+
+        list((_POOL.map if len(tracks) > batch else map)(forecast, range(0, len(tracks), batch)))
         return Routes(offset_m, radius_m, precedents, weights)
 
 

@@ -1,5 +1,6 @@
 """The `aiscast` command."""
 
+import gc
 import importlib
 import os
 import sys
@@ -30,9 +31,15 @@ def main() -> None:
         for option in command.params:
             if option.opts[0].startswith("--"):
                 option.envvar = "AISCAST_" + option.opts[0][2:].upper().replace("-", "_")
+    # Compiled code hands the GIL back and forth all the time, and must not wait 5 ms for it.
+    sys.setswitchinterval(0.0005)
+    # torch and Numba make a million lasting objects, which are slow to search for cycles.
+    gc.set_threshold(50_000)
     try:
         group(prog_name="aiscast")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
         sys.exit(f"aiscast: {error}")
+    finally:
+        gc.freeze()  # nor need the exit search them

@@ -42,7 +42,6 @@ def worker(
     port: options.Port = None,
 ) -> None:
     """Run stages on Kafka. Start more workers to share the sites."""
-    import sys
     from functools import partial
 
     from aiscast.runners.kafka.connection import Connection, run
@@ -60,7 +59,5 @@ def worker(
     names = [stage.value for stage in StageName if not stages or stage in stages]
     health = Health(STALL_S)
     member = Worker(names, sites, partial(make_stage, models=choice), health, skip_lost_input)
-    # Each thread that handles a record waits this long for a busy stage to let go of the GIL.
-    sys.setswitchinterval(0.0005)
     with serving(host, port, health):
         run(member.run(namespace, TopicSettings(partitions, replication, retention_hours)))

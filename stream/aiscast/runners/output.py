@@ -53,7 +53,7 @@ class OutputFolder:
         if self._rotate:
             self._start_new_files()
         for records in batch:
-            self._files[records.topic].write(records.lines())
+            records.frame.write_ndjson(self._files[records.topic])
             self._files[records.topic].flush()
 
     def sync(self) -> None:

@@ -17,6 +17,7 @@ from aiscast.stages.forecast.recorder import Step
 from aiscast_models.flow import evidence as names
 from aiscast_models.flow.interface import STEPS
 from aiscast_models.geo import METRES_PER_DEGREE
+from aiscast_models.kernels import lean
 from aiscast_models.memory.features import AS_SAILED, TIMINGS, pace
 from aiscast_models.memory.recall import Recall
 from aiscast_models.memory.search import search
@@ -39,7 +40,7 @@ def _node_at(nodes: Locator, here: Any, east_m: float, north_m: float, per_lon: 
     return locate(nodes, here.lon + east_m * per_lon, here.lat + north_m / METRES_PER_DEGREE)
 
 
-@njit(cache=True)
+@lean
 def _follow_forecast(
     nodes: Locator, here: Any, offset_m: Floats32, age_min: float, out: Floats32
 ) -> None:
@@ -63,6 +64,30 @@ def _follow_forecast(
                     break
                 out[step, at] += overlap / _WINDOW_MIN
         node, x, y = after, x + dx, y + dy
+
+
+@lean
+def _locate_route(
+    nodes: Locator,
+    here: Any,
+    path: Floats32,
+    status: NDArray[np.uint8],
+    own: bool,
+    route: NDArray[np.int64],
+) -> None:
+    """The node of each minute of a path, which the vessel joins by and by."""
+    per_lon, x, y = 1 / metres_per_lon(here.lat), 1e12, 1e12
+    for k in range(len(route)):
+        east, north = path[k, 0] - path[0, 0] * _CLOSING[k], path[k, 1] - path[0, 1] * _CLOSING[k]
+        # The vessel's own forecast may differ by rounding, so it meets no threshold.
+        still = k > FORECAST_MIN if own else abs(east - x) + abs(north - y) < _STILL_M
+        if status[k] == GONE:
+            route[k], x = -1, 1e12
+        elif k and (status[k] == FADING or still):
+            route[k] = route[k - 1]
+        else:
+            x, y = east, north
+            route[k] = _node_at(nodes, here, x, y, per_lon)
 
 
 @njit(cache=True, fastmath=True)
@@ -96,7 +121,7 @@ def _add_route(
             sums[step, node, _MINUTES] = sums[step, node, _KNOWN_MINUTES] = 0
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _carry(
     nodes: Locator,
     samples: Rows,
@@ -119,7 +144,7 @@ def _carry(
         query, out = queries[i], evidence[ticks[i]]
         here = samples[query.sample & mask]
         age_min = (query.until_ms - here.time_ms) / MINUTE_MS
-        per_lon, left, count = 1 / metres_per_lon(here.lat), 1.0, 0
+        left, count = 1.0, 0
         if not here.flags & RESTING:
             _follow_forecast(nodes, here, offset_m[i], age_min, out[:, :, names.FORECAST])
         # The last route is the vessel's own forecast, with the weight that precedents leave.
@@ -143,21 +168,11 @@ def _carry(
             if not own:
                 step_ms = entry.direction * MINUTE_MS
                 trace(samples, query, entry.sample, entry.time_ms, step_ms, steps, path, status)
-            x = y = np.inf
-            for k in range(steps):
-                east = path[k, 0] - path[0, 0] * _CLOSING[k]
-                north = path[k, 1] - path[0, 1] * _CLOSING[k]
-                still = k > FORECAST_MIN if own else abs(east - x) + abs(north - y) < _STILL_M
-                if status[k] == GONE:
-                    route[k], x = -1, np.inf
-                elif k and (status[k] == FADING or still):
-                    route[k] = route[k - 1]
-                else:
-                    x, y = east, north
-                    node = route[k] = _node_at(nodes, here, x, y, per_lon)
-                    if node >= 0 and seen[node] != i:
-                        seen[node], touched[count] = i, node
-                        count += 1
+            _locate_route(nodes, here, path, status, own, route[:steps])
+            for node in route[:steps]:
+                if node >= 0 and seen[node] != i:
+                    seen[node], touched[count] = i, node
+                    count += 1
             _add_route(route, status, age_min, 1.0, sailed, sums)
             if paced > 0:
                 _add_route(route, status, age_min, rate, paced, sums)
