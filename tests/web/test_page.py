@@ -142,9 +142,9 @@ def test_arrivals_alerts_and_scores_match_the_records_and_stay_text(page):
     arrivals = published(harbour().morning, "forecast.arrival")
     arrival = next(a for a in reversed(arrivals) if a["probability"] > 0.5)
     page.select_option("#zone", arrival["zone"])
+    expect(page.locator("#arrivals .row", has_not_text=arrival["zone"])).to_have_count(0)
     row = page.locator("#arrivals .row", has_text=arrival["name"])
     expect(row).to_contain_text(f"{datetime.fromisoformat(arrival['eta']):%H:%M}")
-    expect(page.locator("#arrivals .row", has_not_text=arrival["zone"])).to_have_count(0)
     row.click()
     expect(page.locator("#selection h2")).to_have_text(arrival["name"])
     expect(page.locator("#selection")).to_contain_text(arrival["zone"])
@@ -164,8 +164,13 @@ def test_arrivals_alerts_and_scores_match_the_records_and_stay_text(page):
         page,
         f"chart.map.stop().setView([{vessel['lat']}, {vessel['lon']}], 17, {{ animate: false }})",
     )
-    page.locator("#map").hover()
-    expect(page.locator(".leaflet-tooltip-top")).to_contain_text(MARKUP)
+    hint = page.locator(".leaflet-tooltip-top")
+    for _ in range(100):  # the vessel is found once the map has drawn it there
+        page.mouse.move(0, 0)
+        page.locator("#map").hover()
+        if hint.count():
+            break
+    expect(hint).to_contain_text(MARKUP, timeout=5000)
     page.fill("#search", "<img")
     expect(page.locator("#matches .row").first).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(1)  # the logo
