@@ -65,4 +65,4 @@ def demo(
         print(f"Live map: {address}/", flush=True)
         print(f"Replaying at {speed:g} times real time. Ctrl-C stops.", flush=True)
         loop.listeners.append(Status().note)
-        loop.run(feed)
+        loop.run(iter(feed), feed)

@@ -79,6 +79,8 @@ def run(
         if not sites:
             sites = [_own_site(feed, state)]
             extra = {SURVEYED: sites[0].to_bytes()} if sites[0].nodes and out != state else {}
+        stack.callback(feed.stop)
+        batches = iter(feed)  # reading starts here, while the models load
         loop = Loop(Pipeline(sites, choice), Health(), state=saved)
         if saved:
             loop.pipeline.restore(saved.saved)
@@ -95,7 +97,7 @@ def run(
         resume = bool(saved and saved.resumes)
         loop.output = OutputFolder(out, rotate=feed.live, resume=resume, extra=extra)
         stack.callback(loop.output.close)
-        loop.run(feed)
+        loop.run(batches, feed)
     print(f"{_account(loop.pipeline.summary())}. Records are in {out}", file=sys.stderr)
 
 

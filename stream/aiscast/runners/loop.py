@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from aiscast.records import Records
+from aiscast.rows import Decoded
 from aiscast.runners.embedded import Pipeline, Prepared
 from aiscast.runners.output import OutputFolder
 from aiscast.runners.state import StateFolder
@@ -43,8 +44,8 @@ class Loop:
     state: StateFolder | None = None
     listeners: list[Callable[[Records], None]] = field(default_factory=list)
 
-    def run(self, feed: Feed) -> None:
-        """Until the feed ends or a signal stops it; what was read is then applied and saved."""
+    def run(self, batches: Iterator[Decoded], feed: Feed) -> None:
+        """Until the feed's batches end or a signal stops it; what was read is then applied and saved."""
         self.health.ready = True
         due_s = time.monotonic() + CHECKPOINT_S
         with _stopping(feed.stop), _Lane("write") as writer, _Lane("forecast") as forecaster:
@@ -57,7 +58,7 @@ class Loop:
                 writer.wait()
                 self._save()
 
-            for decoded in feed:
+            for decoded in batches:
                 if self.state:
                     decoded = self.state.follow(decoded, skip=not feed.live)
                 forecaster.start(partial(finish, self.pipeline.prepare(decoded)))
