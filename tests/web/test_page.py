@@ -160,12 +160,11 @@ def test_arrivals_alerts_and_scores_match_the_records_and_stay_text(page):
     )
 
     vessel = newest("vessels", "track")[arrival["track"]]
-    inside(
-        page,
-        f"chart.map.stop().setView([{vessel['lat']}, {vessel['lon']}], 17, {{ animate: false }})",
-    )
+    centre = f"setView([{vessel['lat']}, {vessel['lon']}], 17, {{ animate: false }})"
     hint = page.locator(".leaflet-tooltip-top")
-    for _ in range(100):  # the vessel is found once the map has drawn it there
+    for _ in range(200):  # the map may still be flying to the selected vessel's forecast
+        inside(page, f"chart.map.stop().{centre}")
+        page.wait_for_timeout(100)
         page.mouse.move(0, 0)
         page.locator("#map").hover()
         if hint.count():
