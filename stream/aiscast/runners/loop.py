@@ -45,7 +45,7 @@ class Loop:
     listeners: list[Callable[[Records], None]] = field(default_factory=list)
 
     def run(self, batches: Iterator[Decoded], feed: Feed) -> None:
-        """Until the feed's batches end or a signal stops it; what was read is then applied and saved."""
+        """Until the batches end or a signal stops their feed; what was read is then saved."""
         self.health.ready = True
         due_s = time.monotonic() + CHECKPOINT_S
         with _stopping(feed.stop), _Lane("write") as writer, _Lane("forecast") as forecaster:
