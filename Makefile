@@ -31,8 +31,10 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
+# The peers need older versions of some libraries than those pinned.
+$(VENV)/dev: PINS = -c constraints.txt
 $(VENV)/dev $(VENV)/bench: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$(@F)]'
+	$(BIN)/python -m pip install --quiet $(PINS) -e '.[$(@F)]'
 	touch $@
 
 # Numba's cache does not notice a change in a function that compiled code calls from another file.
