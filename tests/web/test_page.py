@@ -52,9 +52,9 @@ def longest_under_way():
     return next(vessel for vessel in ranked if vessel["moving"] and vessel["time"][11:] > "14:05")
 
 
-def click_at(page, lon, lat):
+def centre_on(page, lon, lat):
     inside(page, f"chart.map.setView([{lat}, {lon}], 17, {{ animate: false }})")
-    page.locator("#map").click()
+    return page.locator("#map")
 
 
 def painted(page, pane):
@@ -108,7 +108,7 @@ def test_a_vessel_is_found_and_shows_its_forecasts(page):
     page.fill("#search", "no such ship")
     expect(page.locator("#matches")).to_contain_text("No such vessel")
 
-    click_at(page, vessel["lon"], vessel["lat"])
+    centre_on(page, vessel["lon"], vessel["lat"]).click()
     expect(card).to_contain_text(f"MMSI {vessel['mmsi']}")
     expect(card).to_contain_text(f"{vessel['sog']:.1f} kn")
     radius_m = newest("forecast.trajectory", "track")[vessel["track"]]["radius90_m"][29]
@@ -129,7 +129,7 @@ def test_the_slider_colours_nodes_by_their_forecast_and_a_node_has_a_chart(page)
     assert in_order == sorted(in_order) and len(set(in_order)) > 2
 
     node = max(harbour().site.nodes, key=lambda node: node.km2)
-    click_at(page, *node.shape.point_on_surface().coords[0])
+    centre_on(page, *node.shape.point_on_surface().coords[0]).click()
     card = page.locator("#selection")
     expect(card.locator("h2")).to_have_text(f"Node {node.id}")
     expect(card.locator("dd").last).to_have_text(f"{flow[node.id]['occupancy'][5]:.1f}")
@@ -160,16 +160,8 @@ def test_arrivals_alerts_and_scores_match_the_records_and_stay_text(page):
     )
 
     vessel = newest("vessels", "track")[arrival["track"]]
-    centre = f"setView([{vessel['lat']}, {vessel['lon']}], 17, {{ animate: false }})"
-    hint = page.locator(".leaflet-tooltip-top")
-    for _ in range(200):  # the map may still be flying to the selected vessel's forecast
-        inside(page, f"chart.map.stop().{centre}")
-        page.wait_for_timeout(100)
-        page.mouse.move(0, 0)
-        page.locator("#map").hover()
-        if hint.count():
-            break
-    expect(hint).to_contain_text(MARKUP, timeout=5000)
+    centre_on(page, vessel["lon"], vessel["lat"]).hover()
+    expect(page.locator(".leaflet-tooltip-top")).to_contain_text(MARKUP)
     page.fill("#search", "<img")
     expect(page.locator("#matches .row").first).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(1)  # the logo

@@ -1,7 +1,7 @@
 // The map of one site: its nodes and zones, past traffic, and the fleet.
 
 import { colour, h } from "./dom.js";
-import { Fleet } from "./fleet.js";
+import { Fleet, STILL } from "./fleet.js";
 import { vesselName } from "./format.js";
 import { Lanes } from "./lanes.js";
 
@@ -76,7 +76,8 @@ export class Chart {
     const bounds = L.latLngBounds(places).extend(places.at(-1).toBounds(2 * radius_m));
     const cover = this.map.getSize().x > 700 ? 320 : 0;
     const padding = { paddingTopLeft: [cover + 30, 40], paddingBottomRight: [100, 130] };
-    this.map.fitBounds(bounds, { ...padding, maxZoom: Math.max(13, this.map.getZoom()) });
+    const motion = STILL.matches && { animate: false };
+    this.map.fitBounds(bounds, { ...padding, ...motion, maxZoom: Math.max(13, this.map.getZoom()) });
   }
 
   refresh(ahead_min) {

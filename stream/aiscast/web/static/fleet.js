@@ -10,7 +10,7 @@ const NAMED = 40; // with more vessels or zones in view, their names would hide 
 const REACH_PX = 16;
 const GLANCE_STEPS = 10; // of the forecast of a vessel that is not selected
 const MARK_STEPS = 10;
-const STILL = matchMedia("(prefers-reduced-motion: reduce)");
+export const STILL = matchMedia("(prefers-reduced-motion: reduce)");
 
 export const Fleet = L.Canvas.extend({
   options: { pane: "fleet", padding: 0.1 },
