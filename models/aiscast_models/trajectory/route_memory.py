@@ -43,6 +43,7 @@ PRESETS: dict[str, Settings] = {
         "max_cases": 200_000,
     }
 }
+_STRIP_DEGREES = 0.01
 _MINUTES = np.arange(1, STEPS + 1)
 # Training looks at these minutes only, each standing for those nearest to it.
 _TRAINED_MINUTES = np.array([1, 2, 4, 7, 10, 13, 16, 20, 23, 27, 30])
@@ -74,18 +75,22 @@ class RouteMemory:
         radius_m = np.empty((len(tracks), STEPS), np.float32)
         weights = np.empty((*precedents.shape, features.TIMINGS), np.float32)
         batch = 256 if self.device == "cpu" else 4096  # what the processor's cache holds
+        # Vessels near each other share precedents, which are then read from the cache.
+        lon, lat = tracks.positions.T
+        order = np.lexsort((lon, lat // _STRIP_DEGREES))
 
         def forecast(start: int) -> None:
-            part, memory = slice(start, start + batch), tracks.memory
-            found = precedents[part] = search(memory, tracks.queries[part])
-            inputs = features.describe(memory.samples, tracks.queries[part], found, _MINUTES)
+            part = order[start : start + batch]
+            memory, queries = tracks.memory, tracks.queries[part]
+            found = precedents[part] = search(memory, queries)
+            inputs = features.describe(memory.samples, queries, found, _MINUTES)
             path, radius_m[part], weights[part] = inference.in_batches(
                 partial(self._network, minutes=_MINUTES), inputs, self.device, batch
             )
             speed, _, cos, sin = inputs[-1].T[..., None]
             # With no precedent the network has only the habits of other waters to go by, so the
             # forecast goes just half way from dead reckoning to it.
-            alone = precedents["sample"][part, 0] == 0
+            alone = found["sample"][:, 0] == 0
             path[alone] /= 2
             path[alone, 0] += speed[alone] * _MINUTES * STEP_S / 2
             offset_m[part, :, 0] = path[:, 0] * cos - path[:, 1] * sin
