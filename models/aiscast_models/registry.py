@@ -93,6 +93,8 @@ def load_flow_model(name: str | None, folder: Path | None, device: str, graph: G
 def _shared(name: str, saved: Saved | None, device: str, *graph: Graph) -> Any:
     """One model for all the sites of a process that ask for the same. Only the default flow model
     is known to make no use of the graph."""
+    if name == DEFAULTS["trajectory"]:  # flow asks for it too, and names its device
+        device = choose_device(device)
     if name == DEFAULTS["flow"]:
         key = pickle.dumps((name, saved, device))
     else:

@@ -59,8 +59,9 @@ def test_auto_passes_over_a_gpu_that_is_listed_but_fails_and_says_so(driver, mon
 
 
 def test_the_sites_of_a_process_share_a_model():
-    first, second = (registry.load_trajectory_model(None, None, "cpu") for _ in range(2))
-    assert first is second
+    devices = ("auto", "auto", choose_device("auto"))
+    first, second, third = (registry.load_trajectory_model(None, None, d) for d in devices)
+    assert first is second is third
 
 
 @needs_gpu
