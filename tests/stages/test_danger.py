@@ -149,6 +149,13 @@ def test_drifting_in_a_lane(how):
     assert found[0]["message"].endswith("kn since 14:00 UTC, after making 10 kn")
 
 
+def test_a_tug_that_carries_her_way_before_she_drifts_is_caught():
+    under_way = sail(6000, 7200, -6000, ship_type=52)
+    coasting = go(7200, 11, (0, 0), 4, 90, ship_type=52)
+    adrift = go(7860, 24, (660 * 4 * KN, 0), 1, 20, ship_type=52)
+    assert story(alerts(lane(), under_way, coasting, adrift)) == once("drifting")
+
+
 def test_drifting_where_no_one_passes_is_left_alone():
     assert alerts(lane(), drifting(north_m=3000, **SHIP)) == []
 

@@ -13,10 +13,11 @@ from aiscast.stages.forecast.alerts.waters import is_large, nearest_passages
 from aiscast.stages.forecast.step import Step
 from aiscast_models.durations import MINUTE_MS
 
-LEAST_MIN, MOST_DOUBTS = 17, 5
+LEAST_MIN, MOST_DOUBTS = 15, 5
 LEAST_M = 200.0
 LANE_M, LANE_KN = 400.0, 5.0  # two other vessels have passed this close, at this speed
 _RESTING_M = 100.0
+_COASTING_MIN = 14  # a ship that loses power carries her way this long
 _NOT_UNDER_COMMAND = 2
 _IDLERS = (30, 33, 36, 37)  # fishing, dredging, sailing and pleasure craft drift by choice
 
@@ -34,7 +35,7 @@ class Drifting(VesselRule):
         if not len(runs):
             return np.empty(0, SIGN)
         points, speed_kn = step.rows.take(runs["row"]), runs["speed_kn"]
-        waited = runs["sailed_min"] > np.maximum(8, points["hold_ms"] / MINUTE_MS)
+        waited = runs["sailed_min"] > np.maximum(_COASTING_MIN, points["hold_ms"] / MINUTE_MS)
         doubts = (
             1 * ~is_large(points["ship_type"], points["length_m"])
             + 1 * np.isin(points["ship_type"], _IDLERS)
