@@ -74,10 +74,12 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return lambda function: _Kernel(function, options)
 
 
-def without_runtime(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+def _without_runtime(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`kernel` for a function that makes no array. It then counts no references to the arrays that
     it is given, which otherwise takes much of a short function's time."""
-    return kernel(_nrt=False, error_model="numpy", **options)
+    return kernel(_nrt=False, error_model="numpy", nogil=True, **options)
 
 
-lean = without_runtime(nogil=True, fastmath=True)
+exact = _without_runtime()
+lean = _without_runtime(fastmath=True)  # it may round otherwise, and must meet no NaN
+inlined = _without_runtime(forceinline=True)  # so short that a call would cost as much

@@ -11,6 +11,7 @@ from aiscast_models.arrival.visits import ENTERED, FOUND, HORIZON_MS, LEFT, Tabl
 from aiscast_models.durations import DAY_MS
 from aiscast_models.geometry.sphere import between_m, norm
 from aiscast_models.kernels import lean
+from aiscast_models.memory.store import sample_at
 
 COUNT = 16
 SAME_PLACE_M = 600.0
@@ -55,7 +56,7 @@ def under_way(samples: Table, vessel: Any, precedents: Table, passages: Table) -
         passage.weight = 0
         if k < len(precedents) and precedents[k].sample:
             precedent = precedents[k]
-            sample = samples[precedent.sample & (len(samples) - 1)]
+            sample = sample_at(samples, precedent.sample)
             east, north = between_m(sample.lon, sample.lat, vessel.lon, vessel.lat)
             then = norm(sample.east_m_s, sample.north_m_s) + 0.3
             ahead_s = (east * sample.east_m_s + north * sample.north_m_s) / then**2

@@ -5,7 +5,7 @@ import numpy as np
 from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry.sphere import between_m, norm
 from aiscast_models.kernels import lean
-from aiscast_models.memory.store import RESTING, Table
+from aiscast_models.memory.store import RESTING, Table, sample_at
 
 SPANS_MS = (10 * MINUTE_MS, 30 * MINUTE_MS, 90 * MINUTE_MS)
 _LEG_MS = 30 * MINUTE_MS
@@ -58,7 +58,6 @@ VESSEL = np.dtype(
 @lean
 def measure(samples: Table, vessels: Table) -> None:
     """Fills in the fields that come from the track."""
-    mask = len(samples) - 1
     for vessel in vessels:
         now_m_s = norm(vessel.east_m_s, vessel.north_m_s)
         lon, lat, speed, age_ms = vessel.lon, vessel.lat, now_m_s, 0
@@ -69,7 +68,7 @@ def measure(samples: Table, vessels: Table) -> None:
         while span < len(SPANS_MS):
             more = number >= vessel.floor
             if more:
-                sample = samples[number & mask]
+                sample = sample_at(samples, number)
                 leg_ms = vessel.time_ms - sample.time_ms - age_ms
                 more = leg_ms <= _LEG_MS
             if more:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from aiscast_models.durations import HOUR_MS
 from aiscast_models.geometry.sphere import bucket_of
-from aiscast_models.kernels import kernel, lean
+from aiscast_models.kernels import inlined, kernel, lean
 
 Table = NDArray[np.void]
 
@@ -69,13 +69,13 @@ class Visits(NamedTuple):
         return self.log[max(number - self.span[0], 0) : self.span[1] - self.span[0]]
 
 
-@kernel(inline="always")
+@inlined
 def floor_of(visible: int) -> int:
     """The oldest visit that a query sees."""
     return max(visible - REMEMBERED, 1)
 
 
-@kernel(inline="always")
+@inlined
 def _bucket(chain: int, mmsi: int, key: int) -> int:
     return (chain << _BITS) + bucket_of((mmsi << 24) + key, _BITS)
 

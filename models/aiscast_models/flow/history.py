@@ -9,7 +9,7 @@ from aiscast_models.durations import WINDOW_MS
 from aiscast_models.flow import evidence as names
 from aiscast_models.flow.census import Census
 from aiscast_models.flow.interface import HISTORY_STEPS, STEPS, FlowInputs
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 from aiscast_models.keys import columns_of
 from aiscast_models.memory.store import Table
 
@@ -50,19 +50,19 @@ def _reach(nodes: Table, newest: NDArray[np.int64], window: int) -> None:
     newest[0] = max(newest[0], window)
 
 
-@kernel(inline="always")
+@inlined
 def _active(node: Any, window: int) -> float:
     """Occupancy less the vessels that had settled; NaN if unobserved."""
     settled = node.settled[window % _RING]
     return node.occupancy[window % _RING] - (settled if settled >= 0 else 0)
 
 
-@kernel(inline="always")
+@inlined
 def _blend(mean: float, value: float, weight: float) -> float:
     return mean if np.isnan(value) else mean + weight * (value - mean)
 
 
-@kernel(inline="always")
+@inlined
 def _learn(node: Any, window: int) -> None:
     value, active = node.occupancy[window % _RING], _active(node, window)
     if np.isnan(value):

@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from aiscast_models.geometry.outlines import Outlines, holds
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 
 OUTSIDE = -1
 _UNASKED, _ON_EDGE = -2, -3
@@ -70,7 +70,7 @@ def _cast_ray(locator: Locator, lon: float, lat: float) -> int:
     return OUTSIDE
 
 
-@kernel(inline="always")
+@inlined
 def locate(locator: Locator, lon: float, lat: float) -> int:
     lon -= 360 * np.floor((lon - locator.west) / 360)
     x = (lon - locator.west) * locator.cells_per_lon

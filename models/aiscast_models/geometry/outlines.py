@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import east_degrees, metres_per_lon
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 
 
 class Outlines(NamedTuple):
@@ -28,7 +28,7 @@ class Outlines(NamedTuple):
         return cls(np.vstack([np.empty((0, 4)), *parts]), np.cumsum([0, *map(len, parts)]), boxes)
 
 
-@kernel(inline="always")
+@inlined
 def _beside(outlines: Outlines, polygon: int, lon: float) -> float:
     """The longitude as the polygon counts it, which may be beyond 180."""
     middle = (outlines.boxes[polygon, 0] + outlines.boxes[polygon, 2]) / 2

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from aiscast_models.kernels import kernel
 from aiscast_models.memory.search import search
-from aiscast_models.memory.store import LOST, Memory, Table, neighbour
+from aiscast_models.memory.store import LOST, Memory, Table, neighbour, sample_at
 
 _AHEAD_MS = 20 * 60_000
 _WITNESSES = 5  # passages that were heard all the way
@@ -13,13 +13,13 @@ _WITNESSES = 5  # passages that were heard all the way
 
 @kernel()
 def _witnessed(samples: Table, queries: Table, precedents: Table) -> NDArray[np.bool_]:
-    mask, verdict = len(samples) - 1, np.zeros(len(queries), np.bool_)
+    verdict = np.zeros(len(queries), np.bool_)
     for i in range(len(queries)):
         heard = lost = 0
         for entry in precedents[i]:
             number = entry.sample if entry.direction > 0 and entry.cost < 5 else 0
             while number:
-                sample = samples[number & mask]
+                sample = sample_at(samples, number)
                 if sample.time_ms - entry.time_ms >= _AHEAD_MS:
                     heard += 1
                     break

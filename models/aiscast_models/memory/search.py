@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
-from aiscast_models.kernels import kernel, lean
+from aiscast_models.kernels import inlined, lean
 from aiscast_models.memory import store
-from aiscast_models.memory.store import COARSE, FINE, KNOWN, OWN, RESTING, Memory, Table, trace
+from aiscast_models.memory.store import COARSE, FINE, OWN, RESTING, Memory, Table, sample_at
+from aiscast_models.memory.tracing import FIX, KNOWN, ROOM, axes_at, trace
 from aiscast_models.threads import side_by_side
 
 PRECEDENTS = 16
@@ -39,7 +40,7 @@ PRECEDENT = np.dtype(
 )
 
 
-@kernel(inline="always")
+@inlined
 def clock_gap_s(a_ms: int, b_ms: int) -> float:
     """How far apart two times are on the 24-hour clock, if they are of different days."""
     if a_ms - b_ms < _DAY_MS // 2:
@@ -47,7 +48,7 @@ def clock_gap_s(a_ms: int, b_ms: int) -> float:
     return abs((a_ms - b_ms + _DAY_MS // 2) % _DAY_MS - _DAY_MS // 2) / 1000
 
 
-@kernel(inline="always")
+@inlined
 def type_class(ship_type: int) -> int:
     if ship_type in (31, 32, 52):  # towing
         return 1
@@ -58,7 +59,7 @@ def type_class(ship_type: int) -> int:
     return 5 if 50 <= ship_type < 60 else 6 if 70 <= ship_type < 90 else 7 if ship_type else 0
 
 
-@kernel(inline="always")
+@inlined
 def _unlike(here: Any, sample: Any) -> float:
     """Vessels of a kind call at the same places."""
     cost = 0.0
@@ -72,10 +73,39 @@ def _unlike(here: Any, sample: Any) -> float:
 
 
 @lean
-def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int) -> int:
+def _scan(memory: Memory, query: Any, index: int, chains: NDArray[np.int64]) -> None:
+    """List the newest samples that the query may see in each of the four nearest cells, and end
+    each list with 0. The chains are read in turn, so that their waits for memory overlap."""
+    samples, here = memory.samples, sample_at(memory.samples, query.sample)
+    floor, visible, latest_ms = query.floor, query.visible, here.time_ms - 120_000
+    for corner in range(4):
+        chains[corner, 0] = store.newest_near(memory, index, here, corner)
+    for k in range(_SCAN[index]):
+        ended = 0
+        for corner in range(4):
+            number, following = chains[corner, k], 0
+            while number >= floor:
+                sample = sample_at(samples, number)
+                following = number - sample.older[index] if sample.older[index] else 0
+                if number < visible and sample.time_ms <= latest_ms:
+                    break
+                number = following
+            if number < floor:
+                number, following, ended = 0, 0, ended + 1
+            chains[corner, k], chains[corner, k + 1] = number, following
+        if ended == 4:
+            break
+    for corner in range(4):
+        chains[corner, _SCAN[index]] = 0
+
+
+@lean
+def _shortlist(
+    memory: Memory, query: Any, index: int, chains: NDArray[np.int64], found: Table, count: int
+) -> int:
     """Add the best passages in the four nearest cells to `found`, and return their number."""
-    samples, mask = memory.samples, len(memory.samples) - 1
-    here = samples[query.sample & mask]
+    _scan(memory, query, index, chains)
+    samples, here = memory.samples, sample_at(memory.samples, query.sample)
     resting = here.flags & RESTING
     speed = norm(here.east_m_s, here.north_m_s)
     per_metre = 1 / (150.0 if resting else 80 + 50 * speed)
@@ -84,14 +114,11 @@ def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int)
     farthest_m = 2 * store.CELL_M[index]
     worst = 1e9 if count < len(found) else found[count - 1].cost
     for corner in range(4):
-        number, budget = store.newest_near(memory, index, here, corner), _SCAN[index]
-        while number >= query.floor and budget:
-            current, sample = number, samples[number & mask]
-            number = number - sample.older[index] if sample.older[index] else 0
+        for current in chains[corner]:
+            if not current:
+                break
+            sample = sample_at(samples, current)
             age_ms = here.time_ms - sample.time_ms
-            if current >= query.visible or age_ms < 120_000:
-                continue
-            budget -= 1
             own = sample.mmsi == here.mmsi
             if own != (index == OWN) or (sample.flags & RESTING) != resting:
                 continue
@@ -142,33 +169,41 @@ def _shortlist(memory: Memory, query: Any, index: int, found: Table, count: int)
     return count
 
 
-@kernel(inline="always")
+@inlined
 def _move(to: Any, entry: Any) -> None:
     to.sample, to.time_ms, to.cost = entry.sample, entry.time_ms, entry.cost
     to.mmsi, to.direction = entry.mmsi, entry.direction
 
 
-@kernel(nogil=True, fastmath=True, error_model="numpy")
 def search(memory: Memory, queries: Table) -> Table:
     """[n, PRECEDENTS] of PRECEDENT: a shortlist by position and velocity, then by the way here."""
-    samples, mask = memory.samples, len(memory.samples) - 1
     result = np.zeros((len(queries), PRECEDENTS), PRECEDENT)
     found = np.zeros(_OWN_SHORTLIST + _SHORTLIST, PRECEDENT)
-    own_path, own_status = np.empty((PAST_STEPS, 4), np.float32), np.empty(PAST_STEPS, np.uint8)
-    path, status = np.empty_like(own_path), np.empty_like(own_status)
+    paths, status = np.empty((2, PAST_STEPS, 4), np.float32), np.empty((2, PAST_STEPS), np.uint8)
+    chains = np.empty((4, max(_SCAN) + 1), np.int64)
+    _search(memory, queries, (found, chains, np.empty(ROOM, FIX), paths, status), result)
+    return result
+
+
+@lean
+def _search(memory: Memory, queries: Table, room: Any, result: Table) -> None:
+    found, chains, fixes, paths, statuses = room
+    samples, own_path, path = memory.samples, paths[0], paths[1]
+    own_status, status = statuses[0], statuses[1]
     for i in range(len(queries)):
         query = queries[i]
-        here = samples[query.sample & mask]
-        own = _shortlist(memory, query, OWN, found[:_OWN_SHORTLIST], 0)
+        here = sample_at(samples, query.sample)
+        own = _shortlist(memory, query, OWN, chains, found[:_OWN_SHORTLIST], 0)
         others = found[own : own + _SHORTLIST]
-        count = _shortlist(memory, query, FINE, others, 0)
+        count = _shortlist(memory, query, FINE, chains, others, 0)
         if count < _SHORTLIST and not here.flags & RESTING:
-            count = _shortlist(memory, query, COARSE, others, count)
+            count = _shortlist(memory, query, COARSE, chains, others, count)
         count += own
 
+        axes = axes_at(here, 1.0, 0.0)
         trace(
-            samples, query, query.sample, here.time_ms, -PAST_STEP_MS, PAST_STEPS,
-            own_path, own_status,
+            samples, query, axes, query.sample, here.time_ms, -PAST_STEP_MS,
+            fixes, own_path, own_status,
         )  # fmt: skip
         speed = max(norm(here.east_m_s, here.north_m_s), 2.0)
         for c in range(count):
@@ -181,7 +216,7 @@ def search(memory: Memory, queries: Table) -> Table:
                 count = c
                 break
             step_ms = -entry.direction * PAST_STEP_MS
-            trace(samples, query, entry.sample, entry.time_ms, step_ms, PAST_STEPS, path, status)
+            trace(samples, query, axes, entry.sample, entry.time_ms, step_ms, fixes, path, status)
             entry.past_known = 0
             for k in range(PAST_STEPS):
                 entry.past_m[k, 0], entry.past_m[k, 1] = path[k, 0], path[k, 1]
@@ -199,7 +234,6 @@ def search(memory: Memory, queries: Table) -> Table:
                     best = c
             result[i, place] = found[best]
             found[best].cost = 1e9
-    return result
 
 
 @lean
@@ -208,7 +242,7 @@ def _rewind(memory: Memory, visible: int) -> None:
     for cell, number in enumerate(memory.newest):
         index = cell * len(store.CELL_M) // len(memory.newest)
         while number >= visible:
-            step = memory.samples[number & (len(memory.samples) - 1)].older[index]
+            step = sample_at(memory.samples, number).older[index]
             number = number - step if step else 0
         memory.newest[cell] = number
 

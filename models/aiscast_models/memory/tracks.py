@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry import geo
 from aiscast_models.memory.search import search_by_place
-from aiscast_models.memory.store import KNOWN, Memory, Table, trace_own
+from aiscast_models.memory.store import Memory, Table
+from aiscast_models.memory.tracing import KNOWN, trace_own
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,6 @@ from aiscast.nmea.text import (
     ZERO,
     Bytes,
     byte_set,
-    compiled,
-    helper,
-    hot,
     is_digit,
     is_letter,
     number,
@@ -25,6 +22,7 @@ from aiscast.nmea.text import (
 )
 from aiscast.rows import NO_TIME
 from aiscast_models.durations import HOUR_MS, MINUTE_MS
+from aiscast_models.kernels import exact, inlined
 
 # How to read a date such as 01/02/2024.
 UNKNOWN_ORDER, DAY_FIRST, MONTH_FIRST = range(3)
@@ -43,7 +41,7 @@ _ISO_CHARS = 19
 _NAMED = -1  # in place of a count of digits
 
 
-@helper
+@exact
 def civil_ms(year: int, month: int, day: int, hour: int, minute: int, second: int) -> int:
     """Unix time of a UTC date, or NO_TIME if there is no such date."""
     if not (FIRST_YEAR <= year <= LAST_YEAR and 1 <= month <= 12):
@@ -58,7 +56,7 @@ def civil_ms(year: int, month: int, day: int, hour: int, minute: int, second: in
     return (((days * 24 + hour) * 60 + minute) * 60 + second) * 1000
 
 
-@helper
+@exact
 def _fraction_ms(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     mark = peek(buf, i, end)
     if mark != DOT and mark != COMMA:
@@ -72,7 +70,7 @@ def _fraction_ms(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     return value * (100 if digits == 1 else 10 if digits == 2 else 1), stop
 
 
-@helper
+@exact
 def _date_part(buf: Bytes, i: int, end: int) -> tuple[int, int, int]:
     """A number or a month's name, after any separators: its value, its digits and its end."""
     while _IN_DATE[peek(buf, i, end)]:
@@ -87,7 +85,7 @@ def _date_part(buf: Bytes, i: int, end: int) -> tuple[int, int, int]:
     return 0, 0, stop
 
 
-@helper
+@exact
 def _date(buf: Bytes, i: int, end: int, order: int) -> tuple[int, int, int, int]:
     """Year (0 if unreadable), month, day, and where the date ends."""
     a, a_digits, i = _date_part(buf, i, end)
@@ -111,7 +109,7 @@ def _date(buf: Bytes, i: int, end: int, order: int) -> tuple[int, int, int, int]
     return c, b, a, i
 
 
-@helper
+@exact
 def _suffix(buf: Bytes, i: int, end: int, hour: int) -> tuple[int, bool, int]:
     """AM or PM and a zone: the milliseconds to add, whether the zone is missing, and the end."""
     shift_ms, local, offset_seen = 0, True, False
@@ -147,14 +145,14 @@ def _suffix(buf: Bytes, i: int, end: int, hour: int) -> tuple[int, bool, int]:
     return shift_ms, local, i
 
 
-@helper
+@exact
 def _two_digits(buf: Bytes, i: int) -> int:
     """Their value, or one too large for any part of a time."""
     tens, ones = peek(buf, i, i + 2) - ZERO, peek(buf, i + 1, i + 2) - ZERO
     return tens * 10 + ones if 0 <= tens <= 9 and 0 <= ones <= 9 else 10_000
 
 
-@hot
+@inlined
 def _iso_ms(buf: Bytes, i: int, end: int) -> int:
     """2023-11-14 22:15:00 is so common that it pays to look for its parts at fixed places."""
     if end - i < _ISO_CHARS or is_digit(peek(buf, i + _ISO_CHARS, end)):
@@ -169,7 +167,7 @@ def _iso_ms(buf: Bytes, i: int, end: int) -> int:
     return civil_ms(year, month, day, hour, minute, _two_digits(buf, i + 17))
 
 
-@helper
+@exact
 def _spelled_ms(buf: Bytes, i: int, end: int, order: int) -> tuple[int, int]:
     """A date and a time of day in any spelling, and where the seconds end."""
     _, stop = number(buf, i, end)
@@ -193,7 +191,7 @@ def _spelled_ms(buf: Bytes, i: int, end: int, order: int) -> tuple[int, int]:
     return civil_ms(year, month, day, hour, minute, second), stop
 
 
-@helper
+@exact
 def read_time(buf: Bytes, i: int, end: int, order: int) -> tuple[int, bool, int]:
     """The time that starts at `i`: Unix ms or NO_TIME, whether it lacks a zone, and its end."""
     time_ms, stop = _iso_ms(buf, i, end), i + _ISO_CHARS
@@ -216,7 +214,7 @@ def read_time(buf: Bytes, i: int, end: int, order: int) -> tuple[int, bool, int]
     return time_ms + fraction_ms + shift_ms, local, stop
 
 
-@compiled
+@exact
 def _read_cells(
     buf: Bytes, ends: NDArray[np.int64], order: int, time_ms: NDArray[np.int64], local: Bytes
 ) -> None:

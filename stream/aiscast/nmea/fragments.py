@@ -7,9 +7,10 @@ have left and entered it.
 import numpy as np
 from numpy.typing import NDArray
 
-from aiscast.nmea.text import Bytes, Record, copy_text, helper, peek
+from aiscast.nmea.text import Bytes, Record, copy_text, peek
 from aiscast.rows import NO_TIME, Rows
 from aiscast_models.durations import SECOND_MS
+from aiscast_models.kernels import exact
 
 MAX_PENDING = 1024
 EXPIRY_MS = 30 * SECOND_MS
@@ -32,7 +33,7 @@ PENDING = np.dtype(
 )
 
 
-@helper
+@exact
 def _append(buf: Bytes, line: Record, entry: Record) -> None:
     chars = line.payload_end - line.payload_start
     for at in range(min(chars, KEPT_CHARS - entry.chars)):
@@ -43,7 +44,7 @@ def _append(buf: Bytes, line: Record, entry: Record) -> None:
         entry.time_ms, entry.local = line.time_ms, line.local
 
 
-@helper
+@exact
 def _same_origin(line: Record, entry: Record) -> bool:
     if entry.parts == 0 or entry.superseded or entry.key != line.key:
         return False
@@ -55,7 +56,7 @@ def _same_origin(line: Record, entry: Record) -> bool:
     )
 
 
-@helper
+@exact
 def begin(buf: Bytes, line: Record, pending: Rows, ring: NDArray[np.int64]) -> None:
     """Start a message. The ring must have room."""
     new: Record = pending[ring[1] % MAX_PENDING]
@@ -76,7 +77,7 @@ def begin(buf: Bytes, line: Record, pending: Rows, ring: NDArray[np.int64]) -> N
     ring[1] += 1
 
 
-@helper
+@exact
 def extend(buf: Bytes, line: Record, pending: Rows, ring: NDArray[np.int64]) -> int:
     """Add a later fragment to its message. Gives the entry's place, or -1 if there is none."""
     best, best_score = -1, -1
@@ -101,7 +102,7 @@ def extend(buf: Bytes, line: Record, pending: Rows, ring: NDArray[np.int64]) -> 
     return best
 
 
-@helper
+@exact
 def is_stale(line: Record, entry: Record) -> bool:
     """Whether the rest of a message can no longer be expected."""
     age = line.count - entry.count

@@ -25,8 +25,6 @@ from aiscast.nmea.text import (
     checksum,
     digest,
     find,
-    helper,
-    hot,
     is_digit,
     is_letter,
     number,
@@ -36,6 +34,7 @@ from aiscast.nmea.text import (
 )
 from aiscast.nmea.time_lines import gatehouse, note_gps
 from aiscast.rows import NO_TIME
+from aiscast_models.kernels import exact, inlined
 
 MAX_LINE_BYTES = 16_384
 MAX_DOCUMENT_BYTES = 128 << 20  # of JSON
@@ -66,19 +65,19 @@ _DATAGRAM_HEAD = len(b"UdPbC\0")  # IEC 61162-450
 _ONE_SENTENCE = 60  # so few bytes hold no second one
 
 
-@helper
+@exact
 def _is_ais(buf: Bytes, i: int, end: int) -> bool:
     name, stop = word(buf, i + 3, end)
     return name in (_VDM, _VDO) and stop == i + 6 and peek(buf, stop, end) == COMMA
 
 
-@helper
+@exact
 def _is_datagram_head(buf: Bytes, i: int, end: int) -> bool:
     name, stop = word(buf, i, end)
     return name == _UDP and stop == i + _DATAGRAM_HEAD - 1 and stop < end and buf[stop] == 0
 
 
-@helper
+@exact
 def _next_sentence(buf: Bytes, i: int, end: int) -> int:
     """Where another AIS sentence starts after the one at `i`, tag blocks and all; or `end`."""
     at = find(buf, i + 1, end, BANG)
@@ -97,7 +96,7 @@ def _next_sentence(buf: Bytes, i: int, end: int) -> int:
     return at - _DATAGRAM_HEAD * headed
 
 
-@helper
+@exact
 def _tag_block(buf: Bytes, i: int, end: int, line: Record) -> int:
     star = find(buf, i, end, STAR)
     if star < end and checksum(buf, i, star, end) != v.GOOD:
@@ -124,7 +123,7 @@ def _tag_block(buf: Bytes, i: int, end: int, line: Record) -> int:
     return v.GOOD
 
 
-@helper
+@exact
 def _loose_fields(buf: Bytes, i: int, end: int, line: Record, trailing: bool) -> int:
     """Take a time and a station from the text on one side of the sentence."""
     digits = 0
@@ -153,7 +152,7 @@ def _loose_fields(buf: Bytes, i: int, end: int, line: Record, trailing: bool) ->
     return v.BAD_TIME if unread and line.arrival_ms == NO_TIME else v.GOOD
 
 
-@helper
+@exact
 def _is_sample_count(buf: Bytes, i: int, end: int, line: Record) -> bool:
     """Whether all that follows the checksum is a count of samples, which can look like a time."""
     count, stop = number(buf, i + 1, end)
@@ -167,7 +166,7 @@ def _is_sample_count(buf: Bytes, i: int, end: int, line: Record) -> bool:
     return before != 0 and lead - before >= COUNTER_STEP and abs(lead) > 86_400
 
 
-@hot
+@inlined
 def _sentence(buf: Bytes, i: int, end: int, line: Record) -> tuple[int, int]:
     """!AIVDM,total,part,sequence,channel,payload,fill*checksum: a verdict, and its end."""
     line.total, at = number(buf, i + 7, end)
@@ -196,7 +195,7 @@ def _sentence(buf: Bytes, i: int, end: int, line: Record) -> tuple[int, int]:
     return v.GOOD, star + 3
 
 
-@helper
+@exact
 def _stray_text(buf: Bytes, i: int, end: int, line: Record) -> int:
     """Text before the first sentence is a header, as is the same text in logs laid end to end."""
     for at in range(i, end):
@@ -209,7 +208,7 @@ def _stray_text(buf: Bytes, i: int, end: int, line: Record) -> int:
     return v.HEADER if line.header == digest(buf, i, end) else v.NOISE
 
 
-@helper
+@exact
 def _is_json(buf: Bytes, i: int, end: int) -> bool:
     if peek(buf, i, end) != BRACKET:
         return peek(buf, i, end) == BRACE
@@ -219,7 +218,7 @@ def _is_json(buf: Bytes, i: int, end: int) -> bool:
     return _AFTER_BRACKET[peek(buf, i, end)]
 
 
-@helper
+@exact
 def _other_sentence(buf: Bytes, i: int, end: int, line: Record) -> int:
     name, stop = word(buf, i + 1, end)
     if name == _PGH and stop == i + 5:
@@ -230,7 +229,7 @@ def _other_sentence(buf: Bytes, i: int, end: int, line: Record) -> int:
     return v.OTHER_SENTENCE if named or sound else v.NOISE
 
 
-@helper
+@exact
 def frame(buf: Bytes, line: Record) -> int:
     """Fill in `line` from the text between its `start` and `end`, and give a verdict.
 

@@ -5,7 +5,8 @@ import numpy as np
 from aiscast.kinds import POSITION, SIGNAL, STATIC
 from aiscast.nmea import verdicts as v
 from aiscast.nmea.clock import civil_ms
-from aiscast.nmea.text import Bytes, Record, helper, hot
+from aiscast.nmea.text import Bytes, Record
+from aiscast_models.kernels import exact, inlined
 
 POSITION_TYPES = (1, 2, 3, 18, 19, 27)
 STATIC_TYPES = (5, 24)
@@ -19,7 +20,7 @@ _MIN_BITS = np.array([0, *_BITS, *_BITS_FROM_15]).clip(43) - 5
 _SIXBIT = np.array([(byte - 48 - 8 * (byte > 88)) & 63 for byte in range(256)], np.uint8)
 
 
-@hot
+@inlined
 def _bits(buf: Bytes, at: int, start: int, count: int) -> int:
     """`count` bits from bit `start` of the payload at `at`."""
     last, value = (start + count - 1) // 6, 0
@@ -28,13 +29,13 @@ def _bits(buf: Bytes, at: int, start: int, count: int) -> int:
     return value >> (6 * last + 6 - start - count) & (1 << count) - 1
 
 
-@helper
+@exact
 def _degrees(raw: int, count: int, per_degree: int, missing: int) -> float:
     raw -= raw >> (count - 1) << count
     return np.nan if raw == missing * per_degree else raw / per_degree
 
 
-@hot
+@inlined
 def _motion(buf: Bytes, at: int, start: int, row: Record) -> None:
     """Classes A and B share this run of fields."""
     speed, course = _bits(buf, at, start, 10), _bits(buf, at, start + 66, 12)
@@ -46,7 +47,7 @@ def _motion(buf: Bytes, at: int, start: int, row: Record) -> None:
     row.heading_deg = heading if heading < 360 else np.nan
 
 
-@helper
+@exact
 def _long_range(buf: Bytes, at: int, row: Record) -> None:
     speed, course = _bits(buf, at, 79, 6), _bits(buf, at, 85, 9)
     row.status = _bits(buf, at, 40, 4)
@@ -56,14 +57,14 @@ def _long_range(buf: Bytes, at: int, row: Record) -> None:
     row.cog_deg = course if course < 360 else np.nan
 
 
-@helper
+@exact
 def base_station_ms(buf: Bytes, at: int) -> int:
     """The UTC that a type 4 message states, or NO_TIME."""
     day, second = _bits(buf, at, 38, 23), _bits(buf, at, 61, 17)
     return civil_ms(day >> 9, day >> 5 & 15, day & 31, second >> 12, second >> 6 & 63, second & 63)
 
 
-@hot
+@inlined
 def read_message(buf: Bytes, at: int, bit_count: int, row: Record) -> int:
     """Fill a blank row from the payload at `at`, but for names and sizes, and give a verdict."""
     if bit_count < 38:

@@ -18,16 +18,14 @@ from aiscast.nmea.text import (
     SPACE,
     Bytes,
     Record,
-    compiled,
     copy_text,
     digest,
     find,
-    helper,
-    hot,
     number,
     peek,
 )
 from aiscast.rows import NO_TIME, REPORT, Rows
+from aiscast_models.kernels import exact, inlined
 
 FAULT = np.dtype(
     [
@@ -62,7 +60,7 @@ class Output(NamedTuple):
     counts: NDArray[np.int64]
 
 
-@helper
+@exact
 def _fault(buf: Bytes, line: Record, verdict: int, inputs: int, out: Output) -> None:
     fault: Record = out.faults[out.counts[FAULTS]]
     out.counts[FAULTS] += 1
@@ -73,7 +71,7 @@ def _fault(buf: Bytes, line: Record, verdict: int, inputs: int, out: Output) -> 
     copy_text(buf, line.source_start, line.source_end, fault.source_name)
 
 
-@compiled
+@exact
 def expire(state: Rows, pending: Rows, ring: NDArray[np.int64], room: int, out: Output) -> None:
     """Give up on stale messages, and on the oldest until `room` entries are free."""
     while ring[0] < ring[1]:
@@ -94,7 +92,7 @@ def expire(state: Rows, pending: Rows, ring: NDArray[np.int64], room: int, out: 
         ring[0] += 1
 
 
-@helper
+@exact
 def _unstamp(buf: Bytes, line: Record) -> int:
     """Read what `sources.recording` puts before a live line: arrival, source and sender."""
     i, end = line.start, line.end
@@ -115,7 +113,7 @@ def _unstamp(buf: Bytes, line: Record) -> int:
     return v.GOOD
 
 
-@hot
+@inlined
 def _message(payload: Bytes, at: int, chars: int, line: Record, out: Output) -> int:
     index = out.counts[ROWS]
     row: Record = out.rows[index]
@@ -135,7 +133,7 @@ def _message(payload: Bytes, at: int, chars: int, line: Record, out: Output) -> 
     return v.GOOD
 
 
-@hot
+@inlined
 def _keep(
     buf: Bytes,
     verdict: int,
@@ -185,7 +183,7 @@ def _keep(
         out.counts[ROWS] += 1
 
 
-@compiled
+@exact
 def scan(
     buf: Bytes,
     controls: NDArray[np.int64],

@@ -1,41 +1,22 @@
 """Compiled helpers that read bytes. Every function looks at `buf[i:end]` and no further."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from aiscast.nmea import verdicts as v
-from aiscast_models.kernels import without_runtime
+from aiscast_models.kernels import exact
 
 Bytes = NDArray[np.uint8]
 Record = Any  # one element of a structured array, which compiled code changes in place
 
-TAB, LF, CR, SPACE, BANG, QUOTE, HASH, DOLLAR, STAR, PLUS = b'\t\n\r !"#$*+'
+TAB, LF, CR, SPACE, BANG, HASH, DOLLAR, STAR, PLUS = b"\t\n\r !#$*+"
 COMMA, DASH, DOT, SLASH, ZERO, NINE, COLON, BACKSLASH = b",-./09:\\"
 BRACE, BRACKET = b"{["
-_HELPER_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HEX = np.array(
     [int(c, 16) if c in "0123456789abcdefABCDEF" else -256 for c in map(chr, range(256))]
 )
-
-
-def compiled[F: Callable[..., Any]](function: F) -> F:
-    """Compile code that allocates nothing, to run without the GIL."""
-    return without_runtime(nogil=True)(function)
-
-
-def helper[F: Callable[..., Any]](function: F) -> F:
-    """Like `compiled`, for code that only other compiled code calls. It is quicker to build, and is
-    not built again for each constant that it is given."""
-    return register_jitable(**_HELPER_OPTIONS)(function)
-
-
-def hot[F: Callable[..., Any]](function: F) -> F:
-    """A `helper` that nearly every line passes through, so that a call would cost too much."""
-    return register_jitable(forceinline=True, **_HELPER_OPTIONS)(function)
 
 
 def byte_set(members: bytes) -> NDArray[np.bool_]:
@@ -48,24 +29,24 @@ def packed(text: bytes) -> int:
     return int.from_bytes(text.lower())
 
 
-@helper
+@exact
 def peek(buf: Bytes, i: int, end: int) -> int:
     """The byte at `i`, or 0 past the end."""
     # An unsigned index spares the test for a negative one.
     return np.int64(buf[np.uint64(i)]) if i < end else 0  # type: ignore[return-value]
 
 
-@helper
+@exact
 def is_digit(byte: int) -> bool:
     return ZERO <= byte <= NINE
 
 
-@helper
+@exact
 def is_letter(byte: int) -> bool:
     return 97 <= (byte | 32) <= 122
 
 
-@helper
+@exact
 def number(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     """The value of a run of digits (of its first 16), and where the run ends."""
     value, start = 0, i
@@ -76,7 +57,7 @@ def number(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     return value, i
 
 
-@helper
+@exact
 def word(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     """The first three of a run of letters, lower case, as one integer; and where the run ends."""
     value, start = 0, i
@@ -87,7 +68,7 @@ def word(buf: Bytes, i: int, end: int) -> tuple[int, int]:
     return value, i
 
 
-@helper
+@exact
 def find(buf: Bytes, i: int, end: int, byte: int) -> int:
     """Where `byte` next occurs, or `end`."""
     while i < end and peek(buf, i, end) != byte:
@@ -95,7 +76,7 @@ def find(buf: Bytes, i: int, end: int, byte: int) -> int:
     return i
 
 
-@helper
+@exact
 def checksum(buf: Bytes, i: int, star: int, end: int) -> int:
     """Whether the two digits after `star` are the checksum of the bytes from `i` to it."""
     stated = _HEX[peek(buf, star + 1, end)] * 16 + _HEX[peek(buf, star + 2, end)]
@@ -106,7 +87,7 @@ def checksum(buf: Bytes, i: int, star: int, end: int) -> int:
     return v.BAD_CHECKSUM if stated else v.GOOD
 
 
-@helper
+@exact
 def digest(buf: Bytes, i: int, end: int) -> int:
     """A positive hash."""
     value = 5381
@@ -115,7 +96,7 @@ def digest(buf: Bytes, i: int, end: int) -> int:
     return value + 1
 
 
-@helper
+@exact
 def copy_text(buf: Bytes, i: int, end: int, target: Bytes) -> None:
     """Fill `target` with as much of the text as fits, then with zeros."""
     for at in range(len(target)):

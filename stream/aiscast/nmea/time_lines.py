@@ -9,19 +9,19 @@ from aiscast.nmea.text import (
     Record,
     checksum,
     find,
-    helper,
     number,
     packed,
     peek,
     word,
 )
 from aiscast.rows import NO_TIME
+from aiscast_models.kernels import exact
 
 GPS_SENTENCES = 2000  # after so many with no new fix, the GPS has stopped
 _RMC, _ZDA, _VOID = packed(b"rmc"), packed(b"zda"), ord("V")
 
 
-@helper
+@exact
 def gatehouse(buf: Bytes, i: int, end: int, line: Record) -> int:
     """$PGHP,1,year,month,day,hour,minute,second,ms,... gives the next sentence its time."""
     verdict = checksum(buf, i + 1, find(buf, i, end, STAR), end)
@@ -43,7 +43,7 @@ def gatehouse(buf: Bytes, i: int, end: int, line: Record) -> int:
     return v.TIME_LINE if verdict == v.GOOD else verdict
 
 
-@helper
+@exact
 def note_gps(buf: Bytes, i: int, end: int, line: Record) -> None:
     """Keep the UTC of $--RMC,hhmmss,A,,,,,,,ddmmyy or of $--ZDA,hhmmss,dd,mm,yyyy."""
     name, at = word(buf, i + 3, end)

@@ -22,7 +22,7 @@ from aiscast.stored.state import State
 from aiscast.topics import records
 from aiscast.topics.traffic import DENSITY
 from aiscast_models.durations import HOLD_MS, WINDOW_MS
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, kernel
 
 
 @kernel(nogil=True)
@@ -41,7 +41,7 @@ def _keep(points: Rows, fixes: Rows, count: int) -> NDArray[np.int64]:
     return before
 
 
-@without_runtime(nogil=True)
+@exact
 def _interleave(
     points: Rows,
     events: NDArray[np.int64],

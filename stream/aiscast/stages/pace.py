@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aiscast_models.durations import HOLD_MS, MAX_HOLD_MS, MINUTE_MS
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 
 _SLOW_MS = 4 * MINUTE_MS  # no transponder waits over three minutes
 _FEWEST = 4  # long intervals that show a polled feed
@@ -59,7 +59,7 @@ def note_interval(pace: Any, interval_ms: int, tracks: int) -> None:
             pace.minutes[minute] //= 2
 
 
-@kernel(inline="always")
+@inlined
 def hold_of(pace: Any) -> int:
     """Two intervals, so that one report may be missed."""
     if pace.lead >= _FEWEST or (pace.lead > 0 and pace.newcomers >= _FEWEST):
@@ -68,13 +68,13 @@ def hold_of(pace: Any) -> int:
     return _UNKNOWN_HOLD_MS if not pace.mean_ms and pace.newcomers >= _FEWEST else HOLD_MS
 
 
-@kernel(inline="always")
+@inlined
 def silence_limit_ms(hold_ms: int) -> int:
     """After how long a silent feed is down. Polls come less evenly than transmissions."""
     return max(min(2 * hold_ms - HOLD_MS, MAX_HOLD_MS), hold_ms)
 
 
-@kernel(inline="always")
+@inlined
 def gap_limit_ms(hold_ms: int) -> int:
     """After how long a silent vessel's track has a gap: 10 minutes on a dense feed."""
     return hold_ms * 5 // 3

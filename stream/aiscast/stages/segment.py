@@ -33,7 +33,7 @@ from aiscast.topics.traffic import VESSELS
 from aiscast_models.durations import HOLD_MS, MINUTE_MS, SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S, METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import between_m, bucket_of
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined
 
 MOVING_KN = 1.0
 GAP_M = 6000.0  # on a dense feed
@@ -62,7 +62,7 @@ VESSEL = np.dtype(
 )
 
 
-@kernel(inline="always")
+@inlined
 def _update(known: Any, news: Any, texts: int) -> None:
     """Take over each of the particulars that the news has."""
     if texts & _NAME:
@@ -85,14 +85,14 @@ def _update(known: Any, news: Any, texts: int) -> None:
         known.eta_ms = news.eta_ms
 
 
-@kernel(inline="always")
+@inlined
 def _copy(to: Any, known: Any) -> None:
     to.name, to.destination, to.callsign = known.name, known.destination, known.callsign
     to.ship_type, to.imo, to.eta_ms = known.ship_type, known.imo, known.eta_ms
     to.length_m, to.beam_m, to.draught_m = known.length_m, known.beam_m, known.draught_m
 
 
-@kernel(inline="always")
+@inlined
 def _look_up(register: Rows, point: Any) -> int:
     """The MMSI's entry in the register of static reports, or minus the entry to replace."""
     first = oldest = 1 + bucket_of(point.mmsi, _REGISTER_BITS) * _WAYS
@@ -104,12 +104,12 @@ def _look_up(register: Rows, point: Any) -> int:
     return -oldest
 
 
-@kernel(inline="always")
+@inlined
 def _note(fix: Any, point: Any) -> None:
     fix.time_ms, fix.lon, fix.lat = point.time_ms, point.lon, point.lat
 
 
-@kernel(inline="always")
+@inlined
 def _measure_motion(vessel: Any, point: Any) -> bool:
     """Whether the vessel is moving. Fills in a missing speed or course."""
     if point.time_ms - vessel.next_anchor.time_ms >= _SPAN_MS:
@@ -135,7 +135,7 @@ def _measure_motion(vessel: Any, point: Any) -> bool:
     return moving
 
 
-@kernel(inline="always")
+@inlined
 def _split(vessel: Any, point: Any, moving: bool) -> None:
     last = vessel.last
     gap = point.time_ms - last.time_ms > gap_limit_ms(point.hold_ms)
@@ -151,7 +151,7 @@ def _split(vessel: Any, point: Any, moving: bool) -> None:
     vessel.stopped = stopped
 
 
-@without_runtime(nogil=True)
+@exact
 def _follow(
     vessels: Rows, register: Rows, points: Rows, texts: NDArray[np.uint8], due: NDArray[np.bool_]
 ) -> None:

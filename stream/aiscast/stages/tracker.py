@@ -38,7 +38,7 @@ from aiscast.stages.track_table import (
 from aiscast_models.durations import HOLD_MS, MINUTE_MS, SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S
 from aiscast_models.geometry.sphere import between_m, bucket_of
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined, kernel
 
 DUPLICATE_MS = 5 * SECOND_MS
 MAX_SPEED_M_S = 60 * KNOT_M_S
@@ -49,7 +49,7 @@ _ZEROS = np.zeros(1, POINT)
 _BY_CLOCK = (ACCEPTED, UNTIMED, LATE, CLOCK_AHEAD, STRAY, SUPERSEDED)  # for each of its verdicts
 
 
-@kernel(inline="always")
+@inlined
 def _is_vessel(mmsi: int) -> bool:
     base_station = 2_000_000 <= mmsi < 8_000_000 or mmsi == 9_990_000
     aircraft = 111_200_000 <= mmsi < 111_800_000
@@ -57,20 +57,20 @@ def _is_vessel(mmsi: int) -> bool:
     return 0 < mmsi < 990_000_000 and not (base_station or aircraft or beacon)
 
 
-@kernel(inline="always")
+@inlined
 def _is_distress_beacon(mmsi: int) -> bool:
     """A search and rescue transmitter, a man-overboard device or an EPIRB."""
     return mmsi // 1_000_000 in (970, 972, 974)
 
 
-@without_runtime()
+@exact
 def _new_point(out: Verdicts) -> Any:
     out.points[out.lengths[0]] = _ZEROS[0]
     out.lengths[0] += 1
     return out.points[out.lengths[0] - 1]
 
 
-@kernel(inline="always")
+@inlined
 def _emit(out: Verdicts, report: Any, kind: int, slot: int, track: int, flags: int) -> None:
     point = _new_point(out)
     point.kind, point.flags, point.slot, point.track = kind, flags, slot, track
@@ -86,7 +86,7 @@ def _emit(out: Verdicts, report: Any, kind: int, slot: int, track: int, flags: i
     point.plan_from_s, point.plan_until_s = report.plan_from_s, report.plan_until_s
 
 
-@kernel(inline="always")
+@inlined
 def _place(state: TrackTable, out: Verdicts, report: Any, timing: Any) -> int:
     """Give a position report to the nearest track that can have made it; return the verdict."""
     fix = report.lon + 1000.0 * math.pi * report.lat
@@ -144,7 +144,7 @@ def _place(state: TrackTable, out: Verdicts, report: Any, timing: Any) -> int:
     return ACCEPTED
 
 
-@kernel(inline="always")
+@inlined
 def _judge(state: TrackTable, out: Verdicts, report: Any, timing: Any) -> int:
     if report.kind in (kinds.SIGNAL, kinds.HEARTBEAT):
         out.inputs[ACCEPTED] += report.inputs
@@ -171,7 +171,7 @@ def _mark(out: Verdicts, kind: int, time_ms: int) -> None:
     point.kind, point.time_ms, point.hold_ms = kind, time_ms, HOLD_MS
 
 
-@without_runtime(nogil=True)
+@exact
 def judge(state: TrackTable, reports: Rows, timings: Rows, out: Verdicts) -> None:
     """`timings` is what the site's clock says of each report."""
     header = state.header[0]

@@ -17,8 +17,9 @@ from aiscast_models.flow.interface import STEPS
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
 from aiscast_models.geometry.locator import Locator, locate
 from aiscast_models.geometry.sphere import metres_per_lon
-from aiscast_models.kernels import kernel, lean, without_runtime
-from aiscast_models.memory.store import FADING, GONE, GUESSED, RESTING, Memory, Table, trace
+from aiscast_models.kernels import exact, inlined, lean
+from aiscast_models.memory.store import RESTING, Memory, Table, sample_at
+from aiscast_models.memory.tracing import FADING, FIX, GONE, GUESSED, ROOM, axes_at, trace
 from aiscast_models.memory.tracks import RememberedTracks
 from aiscast_models.trajectory.interface import STEPS as FORECAST_MIN
 from aiscast_models.trajectory.route_memory.features import AS_SAILED, TIMINGS, pace
@@ -34,7 +35,7 @@ _STILL_M = 20.0
 _MEAN, _SQUARE, _VISIT, _CERTAIN = range(4)
 
 
-@kernel(inline="always")
+@inlined
 def _node_at(nodes: Locator, here: Any, east_m: float, north_m: float, per_lon: float) -> int:
     return locate(nodes, here.lon + east_m * per_lon, here.lat + north_m / METRES_PER_DEGREE)
 
@@ -123,6 +124,7 @@ class _Scratch(NamedTuple):
     """Room for one vessel's work."""
 
     sums: Floats32  # [STEPS, node, 4]
+    fixes: Table
     path: Floats32
     status: NDArray[np.uint8]
     route: NDArray[np.int64]
@@ -133,10 +135,12 @@ class _Scratch(NamedTuple):
     def of(cls, nodes: int) -> "_Scratch":
         path, status = np.empty((_TRACE_MIN, 4), np.float32), np.empty(_TRACE_MIN, np.uint8)
         indices = (np.full(size, -1) for size in (_TRACE_MIN, nodes, nodes))
-        return cls(np.zeros((STEPS, nodes, 4), np.float32), path, status, *indices)
+        return cls(
+            np.zeros((STEPS, nodes, 4), np.float32), np.empty(ROOM, FIX), path, status, *indices
+        )
 
 
-@without_runtime(nogil=True)
+@exact
 def _carry(
     nodes: Locator,
     samples: Table,
@@ -148,13 +152,12 @@ def _carry(
     scratch: _Scratch,
     evidence: Floats32,
 ) -> None:
-    mask = len(samples) - 1
-    sums, path, status, route, touched, seen = scratch
+    sums, fixes, path, status, route, touched, seen = scratch
     for i in range(len(queries)):
         query, out = queries[i], evidence[ticks[i]]
-        here = samples[query.sample & mask]
+        here = sample_at(samples, query.sample)
         age_min = min(max((query.until_ms - here.time_ms) / MINUTE_MS, 0.0), _OLDEST_MIN)
-        left, count = 1.0, 0
+        left, count, axes = 1.0, 0, axes_at(here, 1.0, 0.0)
         if not here.flags & RESTING:
             _follow_forecast(nodes, here, offset_m[i], age_min, out[:, :, names.FORECAST])
         # The last route is the vessel's own forecast, with the weight that precedents leave.
@@ -175,11 +178,12 @@ def _carry(
                 kept = min(total, 2 * (total - _LEAST_WEIGHT))
                 sailed = kept * weights[i, c, AS_SAILED] / total
                 paced, left = kept - sailed, left - kept
-                rate = pace(here, samples[entry.sample & mask])
+                rate = pace(here, sample_at(samples, entry.sample))
             steps = min(int((age_min + _SPAN_MIN) * max(rate, 1.0)) + 2, _TRACE_MIN)
             if not own:
                 step_ms = entry.direction * MINUTE_MS
-                trace(samples, query, entry.sample, entry.time_ms, step_ms, steps, path, status)
+                start, start_ms = entry.sample, entry.time_ms
+                trace(samples, query, axes, start, start_ms, step_ms, fixes, path, status[:steps])
             _locate_route(nodes, here, path, status, own, route[:steps])
             for k in range(steps):
                 node = route[k]

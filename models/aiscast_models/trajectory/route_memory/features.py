@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry.sphere import norm
 from aiscast_models.kernels import lean
-from aiscast_models.memory.store import Table, trace
+from aiscast_models.memory.store import Table, sample_at
+from aiscast_models.memory.tracing import FIX, ROOM, axes_at, resample, trace, walk
 from aiscast_models.trajectory.interface import STEPS
 from aiscast_models.trajectory.route_memory import precedent_features as precedent
 from aiscast_models.trajectory.route_memory.inputs import (
     AS_SAILED,
     EARLIER_MIN,
     FRAME,
+    LINE_S,
     MARKS,
     PRECEDENT,
     RESTS,
@@ -38,31 +40,21 @@ _SLOW_M_S = 2.5  # distances are in minutes of sailing, at a speed that is never
 
 
 @lean
-def _turn(path: Floats32, count: int, frame: Any) -> None:
-    """Positions and velocities from east and north into the vessel's frame."""
-    cos, sin = frame.cos, frame.sin
-    for k in range(count):
-        for j in (0, 2):
-            east, north = path[k, j], path[k, j + 1]
-            path[k, j], path[k, j + 1] = east * cos + north * sin, north * cos - east * sin
-
-
-@lean
 def _describe(
     samples: Table, queries: Table, found: Table, minutes: Any, out: Inputs, room: Any
 ) -> None:
-    past, past_status, path, status, run_m, rests = room
-    mask = len(samples) - 1
+    fixes, past, past_status, path, status, run_m, rests = room
     for i in range(len(queries)):
         query, frame = queries[i], out.frame[i]
-        here = samples[query.sample & mask]
+        here = sample_at(samples, query.sample)
         speed = frame.speed_m_s = norm(here.east_m_s, here.north_m_s)
         frame.reference_m_s, frame.cos = math.sqrt(speed**2 + _SLOW_M_S**2), 1
         if speed > 1e-3:
             frame.cos, frame.sin = here.east_m_s / speed, here.north_m_s / speed
-        back_ms, count = np.int64(-MINUTE_MS), len(past)
-        trace(samples, query, query.sample, here.time_ms, back_ms, count, past, past_status)
-        _turn(past, count, frame)
+        axes, line_m = axes_at(here, frame.cos, frame.sin), 1.05 * frame.reference_m_s * LINE_S
+        trace(
+            samples, query, axes, query.sample, here.time_ms, -MINUTE_MS, fixes, past, past_status
+        )
         describe_past(past, past_status, frame, out.vessel[i])
         describe_habits(samples, query, frame, rests, out.vessel[i])
 
@@ -70,14 +62,15 @@ def _describe(
             entry, row, line = found[i, c], out.precedents[i, c], out.lines[i, c]
             if not entry.sample:
                 break
-            sample = samples[entry.sample & mask]
+            sample = sample_at(samples, entry.sample)
             rate = precedent.steady_pace(pace(here, sample), entry, past, past_status, row)
             step_ms = entry.direction * MINUTE_MS
             count = min(int(STEPS * max(rate, 1.0)) + 2, len(path))
-            trace(samples, query, entry.sample, entry.time_ms, step_ms, count, path, status)
-            _turn(path, count, frame)
+            span_ms = (count - 1) * step_ms
+            known = walk(samples, query, axes, entry.sample, entry.time_ms, span_ms, line_m, fixes)
+            resample(fixes, known, step_ms, count, path, status)
             x0, y0 = out.starts[i, c, 0], out.starts[i, c, 1] = path[0, 0], path[0, 1]
-            charted = precedent.chart(samples, query, entry, x0, y0, frame, line)
+            charted = precedent.chart(fixes[:known], x0, y0, frame, line)
             precedent.measure_run(path, count, run_m)
             precedent.retime(path, run_m, rate, minutes, out.futures[i, c], out.runs[i, c])
             precedent.describe_likeness(here, sample, entry, row)
@@ -104,5 +97,6 @@ def describe(samples: Table, queries: Table, found: Table, minutes: NDArray[np.i
     )
     past = zeros(_PAST_STEPS, 4), np.zeros(_PAST_STEPS, np.uint8)
     path = zeros(_TRACE_STEPS, 4), np.zeros(_TRACE_STEPS, np.uint8), zeros(_TRACE_STEPS)
-    _describe(samples, queries, found, minutes, out, (*past, *path, zeros(RESTS, 2)))
+    room = (np.empty(ROOM, FIX), *past, *path, zeros(RESTS, 2))
+    _describe(samples, queries, found, minutes, out, room)
     return Inputs(*(part[..., None].view("f4") if part.dtype.names else part for part in out))

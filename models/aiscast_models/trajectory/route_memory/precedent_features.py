@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiscast_models.durations import HOUR_MS, MINUTE_MS
-from aiscast_models.geometry.geo import METRES_PER_DEGREE
-from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
-from aiscast_models.kernels import kernel, lean
+from aiscast_models.geometry.sphere import norm
+from aiscast_models.kernels import inlined, kernel, lean
 from aiscast_models.memory.search import PAST_STEP_MS, PAST_STEPS, clock_gap_s, type_class
-from aiscast_models.memory.store import GUESSED, KNOWN, Table, neighbour
+from aiscast_models.memory.store import Table
+from aiscast_models.memory.tracing import GUESSED, KNOWN, LEAST_LEG_M
 from aiscast_models.trajectory.interface import STEP_S, STEPS
 from aiscast_models.trajectory.route_memory.inputs import (
     AHEAD_MIN,
@@ -93,7 +93,7 @@ def measure_run(path: Floats32, count: int, run_m: Floats32) -> None:
         run_m[k] = total
 
 
-@kernel(inline="always")
+@inlined
 def _at(values: Floats32, minute: float) -> float:
     whole = min(int(minute), len(values) - 2)
     return values[whole] + (minute - whole) * (values[whole + 1] - values[whole])
@@ -109,11 +109,19 @@ def retime(
     runs: Floats32,
 ) -> None:
     """A precedent as sailed and at the vessel's pace, from where it started."""
-    for h, minute in enumerate(minutes):
-        for j in range(2):
-            futures[AS_SAILED, j, h] = path[minute, j] - path[0, j]
-            futures[PACED, j, h] = _at(path[:, j], minute * rate) - path[0, j]
-        runs[AS_SAILED, h], runs[PACED, h] = run_m[minute], _at(run_m, minute * rate)
+    x0, y0, pace = path[0, 0], path[0, 1], np.float32(rate)
+    for h in range(len(minutes)):
+        minute = np.uint64(minutes[h])
+        futures[AS_SAILED, 0, h], futures[AS_SAILED, 1, h] = (
+            path[minute, 0] - x0,
+            path[minute, 1] - y0,
+        )
+        paced = np.float32(minutes[h]) * pace
+        whole = min(np.int32(paced), len(path) - 2)
+        a, b, share = np.uint64(whole), np.uint64(whole + 1), paced - np.float32(whole)
+        futures[PACED, 0, h] = path[a, 0] - x0 + share * (path[b, 0] - path[a, 0])
+        futures[PACED, 1, h] = path[a, 1] - y0 + share * (path[b, 1] - path[a, 1])
+        runs[AS_SAILED, h], runs[PACED, h] = run_m[minute], run_m[a] + share * (run_m[b] - run_m[a])
 
 
 @lean
@@ -143,36 +151,28 @@ def describe_future(
 
 
 @lean
-def chart(
-    samples: Table, query: Any, entry: Any, x0: float, y0: float, frame: Any, line: Floats32
-) -> float:
+def chart(fixes: Table, x0: float, y0: float, frame: Any, line: Floats32) -> float:
     """The way that a precedent took from `x0`, `y0`, whatever its timing: [(x, y), MARKS] at fixed
     distances along it, and straight on from where it ends. Returns the share that is known."""
-    mask = len(samples) - 1
-    here, number = samples[query.sample & mask], entry.sample
-    length_m, cos, sin = frame.reference_m_s * LINE_S, frame.cos, frame.sin
-    east_scale, x, y = metres_per_lon(here.lat), x0 + 0.0, y0 + 0.0
-    run_m, dx, dy, mark, seen_ms = 0.0, 1.0, 0.0, 1, entry.time_ms
-    for _ in range(_LINE_SAMPLES):
-        number = neighbour(samples, query, number, entry.direction > 0)
-        sample = samples[number & mask]
-        if not number or mark == MARKS or abs(sample.time_ms - seen_ms) > _LINE_GAP_MS:
+    length_m, x, y = float(frame.reference_m_s * LINE_S), 0.0, 0.0
+    run_m, dx, dy, mark, seen_ms = 0.0, 1.0, 0.0, 1, 0.0
+    for k in range(1, min(len(fixes), _LINE_SAMPLES + 1)):
+        fix = fixes[k]
+        if mark == MARKS or fix.after_ms - seen_ms > _LINE_GAP_MS:
             break
-        east = east_degrees(here.lon, sample.lon) * east_scale
-        north = (sample.lat - here.lat) * METRES_PER_DEGREE
-        to_x, to_y = east * cos + north * sin, north * cos - east * sin
+        to_x, to_y = float(fix.x - x0), float(fix.y - y0)
         leg_m = norm(to_x - x, to_y - y)
-        if leg_m < 20:
+        if leg_m < LEAST_LEG_M:
             continue
-        dx, dy, seen_ms = (to_x - x) / leg_m, (to_y - y) / leg_m, sample.time_ms
+        dx, dy, seen_ms = (to_x - x) / leg_m, (to_y - y) / leg_m, fix.after_ms
         while mark < MARKS and MARK_SHARES[mark] * length_m <= run_m + leg_m:
             along_m = MARK_SHARES[mark] * length_m - run_m
-            line[0, mark], line[1, mark] = x - x0 + along_m * dx, y - y0 + along_m * dy
+            line[0, mark], line[1, mark] = x + along_m * dx, y + along_m * dy
             mark += 1
         x, y, run_m = to_x, to_y, run_m + leg_m
     for rest in range(mark, MARKS):
         along_m = MARK_SHARES[rest] * length_m - run_m
-        line[0, rest], line[1, rest] = x - x0 + along_m * dx, y - y0 + along_m * dy
+        line[0, rest], line[1, rest] = x + along_m * dx, y + along_m * dy
     return min(run_m / length_m, 1.0)
 
 

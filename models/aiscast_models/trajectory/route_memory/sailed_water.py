@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
 from aiscast_models.kernels import lean
-from aiscast_models.memory.store import COARSE, FINE, SAMPLE, Memory, Table, newest_near
+from aiscast_models.memory.store import COARSE, FINE, SAMPLE, Memory, Table, newest_near, sample_at
 
 Floats32 = NDArray[np.float32]
 NEAR_M = 220.0  # to a track, which counts as on it
@@ -25,13 +25,13 @@ _KEPT = 0.8  # of a shift, from one minute to the next
 def _to_water(memory: Memory, query: Any, at: Any, east_scale: float) -> tuple[float, float]:
     """East and north metres from a place to the nearest track found. Zero if it is on one, or if
     there is none for miles."""
-    samples, mask = memory.samples, len(memory.samples) - 1
+    samples = memory.samples
     least_m2, to_east, to_north = 1e8, 0.0, 0.0
     for index in range(FINE, COARSE + 1):
         for corner in range(4):
             number, budget = newest_near(memory, index, at, corner), _SCAN[index]
             while number >= query.floor and budget:
-                seen, sample = number < query.visible, samples[number & mask]
+                seen, sample = number < query.visible, sample_at(samples, number)
                 number = number - sample.older[index] if sample.older[index] else 0
                 if not seen:
                     continue
@@ -54,7 +54,7 @@ def _to_water(memory: Memory, query: Any, at: Any, east_scale: float) -> tuple[f
 @lean
 def _draw(memory: Memory, queries: Table, offset_m: Floats32, limit_m: Floats32, at: Any) -> None:
     for i in range(len(queries)):
-        here = memory.samples[queries[i].sample & (len(memory.samples) - 1)]
+        here = sample_at(memory.samples, queries[i].sample)
         east_scale, east, north = metres_per_lon(here.lat), 0.0, 0.0
         for k in range(offset_m.shape[1]):
             # Starting from the last minute's shift keeps the track on one branch.

@@ -10,7 +10,8 @@ from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry.sphere import between_m, norm
 from aiscast_models.kernels import kernel, lean
 from aiscast_models.memory.search import type_class
-from aiscast_models.memory.store import KNOWN, RESTING, Table, neighbour
+from aiscast_models.memory.store import RESTING, Table, neighbour, sample_at
+from aiscast_models.memory.tracing import KNOWN
 from aiscast_models.trajectory.route_memory.inputs import EARLIER_MIN, FINE_MIN, PAST_MIN, RESTS
 
 Floats32 = NDArray[np.float32]
@@ -73,14 +74,14 @@ def describe_past(past: Floats32, status: NDArray[np.uint8], frame: Any, row: An
 def describe_habits(samples: Table, query: Any, frame: Any, rests: Floats32, row: Any) -> None:
     """What the last hours say of the vessel's cruising speed and of how long it keeps going.
     Fills `rests` [RESTS, (x, y)] with where it last lay still."""
-    mask, number = len(samples) - 1, query.sample
-    here = samples[number & mask]
+    number = query.sample
+    here = sample_at(samples, number)
     total = squares = cubes = count = rest_s = 0.0
     since_ms, stops, resting = here.time_ms, 0, False
     for j in range(RESTS):
         rests[j, 0] = rests[j, 1] = NOWHERE_M
     for _ in range(_HABIT_SAMPLES):
-        sample = samples[number & mask]
+        sample = sample_at(samples, number)
         if sample.flags & RESTING:
             if not resting and stops < RESTS:
                 east, north = between_m(here.lon, here.lat, sample.lon, sample.lat)
@@ -107,7 +108,7 @@ def describe_habits(samples: Table, query: Any, frame: Any, rests: Floats32, row
 
     before = neighbour(samples, query, query.sample, False)
     if before > 0:
-        gap_min = (here.time_ms - samples[before & mask].time_ms) / MINUTE_MS
+        gap_min = (here.time_ms - sample_at(samples, before).time_ms) / MINUTE_MS
         row.report_gap = math.log(min(max(gap_min, 1.0), 30.0))
     if here.length_m:
         row.has_length, row.log_length = 1, math.log(here.length_m / 40)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from aiscast.nmea.text import CR, LF, Bytes, compiled
+from aiscast.nmea.text import CR, LF, Bytes
+from aiscast_models.kernels import exact
 
 _HEAD_BYTES, _SKIP_BYTES = 16_384, 4096
 _LINES = 3  # enough for a line that gives the time, and a message in two parts
 
 
-@compiled
+@exact
 def _pick(buf: Bytes, out: Bytes) -> int:
     i = size = lines = 0
     while i < len(buf):

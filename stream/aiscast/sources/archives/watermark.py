@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from aiscast.nmea.text import compiled, helper
 from aiscast.rows import GRACE_MS, NO_TIME
 from aiscast_models.durations import MINUTE_MS
+from aiscast_models.kernels import exact
 
 Times = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -17,7 +17,7 @@ _LATE_SHARE = 0.25
 _SHORT_RUN, _LONG_RUN = 4, 200
 
 
-@helper
+@exact
 def _is_ahead(time_ms: Times, i: int, mark_ms: int, wrong_ms: int) -> bool:
     """Whether the lines after a leap forward carry on from before it."""
     after = min(len(time_ms) - i - 1, _LOOK_AHEAD)
@@ -37,7 +37,7 @@ def _is_ahead(time_ms: Times, i: int, mark_ms: int, wrong_ms: int) -> bool:
     return False
 
 
-@compiled
+@exact
 def _follow(time_ms: Times, state: Times, marks_ms: Times, ahead: Flags) -> None:
     mark_ms, wrong_ms = state[0], state[1]
     for i in range(len(marks_ms)):

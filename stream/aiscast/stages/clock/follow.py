@@ -14,7 +14,7 @@ from aiscast.rows import GRACE_MS, NO_TIME, Rows
 from aiscast.stages.clock import state
 from aiscast.stages.clock.state import MAX_LATE_MS, NEAR_MS, PROMPT_MS
 from aiscast_models.durations import DAY_MS, HOLD_MS, HOUR_MS, MINUTE_MS, SECOND_MS, WINDOW_MS
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 
 STEADY_MS = 20 * SECOND_MS  # how long a delay, a lead or a wrong time must last to be believed
 _STALL_MS, _BACKLOG_MS = 45 * SECOND_MS, 75 * SECOND_MS
@@ -22,13 +22,13 @@ _LIGHT = 256  # fewer messages than this say little of a feed's usual gaps
 _MAX_LAG_MS = 2 * HOUR_MS
 
 
-@kernel(inline="always")
+@inlined
 def leap_limit_ms(gap_ms: int, weight: int, live: bool) -> int:
     """How far one report may move the site's time."""
     return max(2 * gap_ms, HOUR_MS if weight < _LIGHT else NEAR_MS if live else HOUR_MS // 2)
 
 
-@kernel(inline="always")
+@inlined
 def _minutes(span_ms: int, most_ms: int) -> int:
     """Whole minutes, so that jitter changes no record. A prompt feed has none."""
     return min(-(-span_ms // MINUTE_MS) * MINUTE_MS, most_ms) if span_ms > PROMPT_MS else 0
@@ -135,7 +135,7 @@ def _measure(clock: Any, source: Any, timing: Any) -> int:
     return _minutes(clock.now_ms - (arrival_ms - source.delay_ms), _MAX_LAG_MS)
 
 
-@kernel(inline="always")
+@inlined
 def _live_question(clock: Any, source: Any, timing: Any) -> int:
     """A stamp needs no other witness if the host, or its source's usual delay, bears it out."""
     if not timing.flags & state.STAMPED:
@@ -145,7 +145,7 @@ def _live_question(clock: Any, source: Any, timing: Any) -> int:
     return 0 if usual or abs(delay_ms) <= PROMPT_MS else _leap_question(clock, timing)
 
 
-@kernel(inline="always")
+@inlined
 def _leap_question(clock: Any, timing: Any) -> int:
     limit_ms = leap_limit_ms(clock.gap_ms, clock.weight, timing.arrival_ms != NO_TIME)
     return state.LEAP if timing.time_ms - clock.now_ms > limit_ms or not clock.weight else 0

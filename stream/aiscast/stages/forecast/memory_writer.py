@@ -15,9 +15,9 @@ from aiscast.stored.fields import fit
 from aiscast.stored.state import FROZEN, State, Stateful
 from aiscast_models.durations import DAY_MS, MINUTE_MS, SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined, kernel
 from aiscast_models.memory import store
-from aiscast_models.memory.store import INDEXED, PRESENT, QUERY, RESTING, Memory
+from aiscast_models.memory.store import INDEXED, PRESENT, QUERY, RESTING, Memory, sample_at
 
 SETTLED_MS = 90 * MINUTE_MS  # a vessel at rest this long is taken to stay
 _UNDER_WAY_MS, _AT_REST_MS = 30 * MINUTE_MS, DAY_MS  # the longest outage that a belief outlasts
@@ -43,7 +43,7 @@ HEAD = np.dtype(
 def _store(memory: Memory, head: Any, flags: int) -> None:
     number, point = memory.span[1], head.last
     memory.span[1] += 1
-    sample = memory.samples[number & (len(memory.samples) - 1)]
+    sample = sample_at(memory.samples, number)
     sample.time_ms, sample.lon, sample.lat = point.time_ms, point.lon, point.lat
     sample.east_m_s = sample.north_m_s = 0
     if point.sog_kn >= 0 and point.cog_deg >= 0:
@@ -60,7 +60,7 @@ def _store(memory: Memory, head: Any, flags: int) -> None:
     head.sample, head.stored = number, True
 
 
-@kernel(inline="always")
+@inlined
 def _note(memory: Memory, heads: Rows, lasts: Rows, point: Any) -> None:
     """Keep a sample a minute under way, and ever fewer at rest."""
     head = heads[point.slot]
@@ -77,7 +77,7 @@ def _note(memory: Memory, heads: Rows, lasts: Rows, point: Any) -> None:
         head.rest_ms = point.time_ms
     due = point.flags & ORIGIN or not head.live or head.sample < memory.span[0]
     if not due and not moving:
-        kept = memory.samples[head.sample & (len(memory.samples) - 1)]
+        kept = sample_at(memory.samples, head.sample)
         wait_ms = max(kept.rest_s * SECOND_MS, MINUTE_MS)
         due = point.time_ms - kept.time_ms >= wait_ms
     lasts[point.slot] = point
@@ -96,14 +96,14 @@ def _excuse(heads: Rows, excused_ms: NDArray[np.int64], mark: Any) -> None:
             heads[slot].outage_ms += outage_ms
 
 
-@kernel(inline="always")
+@inlined
 def _is_lost(head: Any, now_ms: int) -> bool:
     silent_ms = now_ms - head.last.time_ms
     patience_ms = _UNDER_WAY_MS if head.last.flags & MOVING else _AT_REST_MS
     return silent_ms - min(head.outage_ms, patience_ms) > head.last.hold_ms
 
 
-@without_runtime(nogil=True)
+@exact
 def _record(
     memory: Memory,
     heads: Rows,

@@ -12,7 +12,7 @@ from aiscast.stages.forecast.alerts.vessel_rule import note
 from aiscast_models.durations import SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S
 from aiscast_models.geometry.sphere import between_m, norm
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined
 
 LEAST_KN = 2.0  # a ship swings round its anchor more slowly
 LEAST_FIXES, LEAST_LAPS = 10, 0.9
@@ -23,7 +23,7 @@ _SUMS = ("n", "x", "y", "xx", "xy", "yy", "xz", "yz", "zz", "path_m")
 ARC = np.dtype([("track", "i8"), ("start", FIX), ("last", FIX), *((n, "f8") for n in _SUMS)])
 
 
-@kernel(inline="always")
+@inlined
 def _begin(arc: Any, point: Any) -> None:
     mark(arc.start, point)
     mark(arc.last, point)
@@ -31,7 +31,7 @@ def _begin(arc: Any, point: Any) -> None:
     arc.x = arc.y = arc.xx = arc.xy = arc.yy = arc.xz = arc.yz = arc.zz = 0.0
 
 
-@kernel(inline="always")
+@inlined
 def shape(arc: Any) -> tuple[float, float, float]:
     """The fixes' RMS distance from their middle and from the best circle or line, and how evenly
     they lie around the middle, from 0 to 1.
@@ -50,7 +50,7 @@ def shape(arc: Any) -> tuple[float, float, float]:
     return math.sqrt(spread), math.sqrt(max(volume / (faces + 1e-6), 0.0)), 4 * flat / spread**2
 
 
-@without_runtime(nogil=True)
+@exact
 def find_circles(arcs: Rows, rows: Rows, signs: Rows) -> int:
     """Each sign's `metres` is the radius, and its `detail` the misfit in metres."""
     count = 0

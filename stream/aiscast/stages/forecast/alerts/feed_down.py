@@ -15,7 +15,7 @@ from aiscast.stages.pace import silence_limit_ms
 from aiscast.stored.fields import fit
 from aiscast.stored.state import State
 from aiscast_models.durations import HOUR_MS
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined, kernel
 
 FEED = np.dtype(
     [("alive_ms", "i8"), ("heard_ms", "i8"), ("down_ms", "i8"), ("down", "?")], align=True
@@ -32,7 +32,7 @@ class FeedStatus(NamedTuple):
     hold_ms: NDArray[np.int64]
 
 
-@kernel(inline="always")
+@inlined
 def is_lost(feed: FeedStatus, row: int, now_ms: int, heard_ms: int) -> bool:
     """Whether to give up on a vessel. None can be missed while nothing at all is heard."""
     silent_ms = now_ms - max(heard_ms, feed.alive_ms[row])

@@ -16,7 +16,7 @@ from aiscast.stored.state import State
 from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry.locator import OUTSIDE, Locator
 from aiscast_models.geometry.sphere import norm
-from aiscast_models.kernels import without_runtime
+from aiscast_models.kernels import exact
 
 ON_M = 300.0  # a ship follows a route while two others have passed this close, along its course
 OFF_M = 500.0  # and has left it when no two have passed this close
@@ -40,7 +40,7 @@ SHIP = np.dtype(
 )
 
 
-@without_runtime(nogil=True)
+@exact
 def _watch(
     ships: Rows, rows: Rows, chosen: Indices, passages: Rows, free: NDArray[np.bool_], signs: Rows
 ) -> int:

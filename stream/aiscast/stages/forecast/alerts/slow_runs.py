@@ -19,7 +19,7 @@ from aiscast.stored.state import State, Stateful
 from aiscast_models.durations import MINUTE_MS, SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S
 from aiscast_models.geometry.sphere import between_m, norm
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined
 
 SLOWEST_KN, FASTEST_KN = 0.2, 3.5
 UNDER_WAY_KN = 4.5
@@ -73,14 +73,14 @@ RUN = np.dtype(
 )
 
 
-@kernel(inline="always")
+@inlined
 def _restart(watched: Any, fix: Any, heading_deg: float) -> None:
     mark(watched.start, fix)
     watched.legs, watched.first_heading_deg = 0, heading_deg
     watched.path_m = watched.squares = watched.ahead_m = 0.0
 
 
-@without_runtime(nogil=True)
+@exact
 def _follow(table: Rows, rows: Rows, stays: Rows, runs: Rows) -> int:
     count = 0
     for i in range(len(rows)):

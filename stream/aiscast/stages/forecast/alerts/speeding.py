@@ -19,7 +19,7 @@ from aiscast_models.geometry.box_grid import BoxGrid
 from aiscast_models.geometry.geo import KNOT_M_S
 from aiscast_models.geometry.outlines import Outlines, crossing, holds
 from aiscast_models.geometry.sphere import between_m, norm
-from aiscast_models.kernels import without_runtime
+from aiscast_models.kernels import exact
 
 TOLERANCE_KN = 0.5  # so that a vessel which holds the limit is left alone
 _MOST_ZONES = 4  # that one report is judged by
@@ -27,7 +27,7 @@ _MOST_ZONES = 4  # that one report is judged by
 LAST = np.dtype([("track", "i8"), ("fix", FIX), ("sog_kn", "f8")])
 
 
-@without_runtime(nogil=True)
+@exact
 def _watch(
     lasts: Rows,
     zones: Outlines,

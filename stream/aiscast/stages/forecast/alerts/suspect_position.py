@@ -18,7 +18,7 @@ from aiscast.stored.state import State
 from aiscast_models.durations import HOUR_MS, MINUTE_MS, SECOND_MS
 from aiscast_models.geometry.geo import KNOT_M_S
 from aiscast_models.geometry.sphere import between_m, norm
-from aiscast_models.kernels import without_runtime
+from aiscast_models.kernels import exact
 
 JUMP_M = 2000.0
 JUMPS = 4  # each within an hour of the one before; there and back again is one wrong spell
@@ -38,7 +38,7 @@ SENDER = np.dtype(
 )
 
 
-@without_runtime(nogil=True)
+@exact
 def _find_jumps(senders: Rows, rows: Rows, chosen: Indices, places: Indices, signs: Rows) -> int:
     """Each sign's `detail` is minus the number of jumps."""
     count = 0

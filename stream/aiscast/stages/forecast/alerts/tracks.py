@@ -8,12 +8,12 @@ from aiscast.rows import Rows
 from aiscast.stages.slots import with_room
 from aiscast.stored.fields import fit
 from aiscast.stored.state import State
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined
 
 FIX = np.dtype([("time_ms", "i8"), ("lon", "f8"), ("lat", "f8")])
 
 
-@kernel(inline="always")
+@inlined
 def mark(fix: Any, point: Any) -> None:
     fix.time_ms, fix.lon, fix.lat = point.time_ms, point.lon, point.lat
 

@@ -15,7 +15,7 @@ from aiscast.stages.forecast.alerts.feed_down import FeedStatus
 from aiscast.stages.forecast.alerts.rule import Alert, Clear, Raise, Rule, vessel
 from aiscast.stages.forecast.step import Step
 from aiscast.stored.state import State
-from aiscast_models.kernels import kernel
+from aiscast_models.kernels import inlined
 
 # A report that shows trouble. One that is not `sure` keeps an alert standing, and raises none.
 SIGN = np.dtype(
@@ -31,7 +31,7 @@ SIGN = np.dtype(
 )
 
 
-@kernel(inline="always")
+@inlined
 def note(sign: Any, row: int, since_ms: int, detail: int, metres: float, speed_kn: float) -> None:
     sign.row, sign.since_ms, sign.detail = row, since_ms, detail
     sign.metres, sign.speed_kn, sign.sure = metres, speed_kn, True

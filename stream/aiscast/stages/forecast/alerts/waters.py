@@ -9,7 +9,7 @@ from aiscast.stages.forecast.step import Indices, Step
 from aiscast_models.durations import HOUR_MS, MINUTE_MS
 from aiscast_models.geometry.geo import KNOT_M_S, METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, inlined
 from aiscast_models.memory.store import (
     CELL_M,
     COARSE,
@@ -19,6 +19,7 @@ from aiscast_models.memory.store import (
     Memory,
     neighbour,
     newest_near,
+    sample_at,
 )
 
 LARGE_M = 100
@@ -40,24 +41,24 @@ PASSAGE = np.dtype(
 )
 
 
-@kernel(inline="always")
+@inlined
 def is_large(ship_type: Any, length_m: Any) -> Any:
     """By its length, or where that is unknown, by being a cargo ship or tanker."""
     return (length_m >= LARGE_M) | (~(length_m > 0) & (ship_type >= 70) & (ship_type < 90))
 
 
-@kernel(inline="always")
+@inlined
 def _went_through(samples: Rows, query: Any, start: int) -> bool:
-    mask, through = len(samples) - 1, True
+    through = True
     for onward in (False, True):
-        number, start_ms = start, samples[start & mask].time_ms
-        while through and abs(samples[number & mask].time_ms - start_ms) < _THROUGH_MS:
+        number, start_ms = start, sample_at(samples, start).time_ms
+        while through and abs(sample_at(samples, number).time_ms - start_ms) < _THROUGH_MS:
             number = neighbour(samples, query, number, onward)
-            through = number != 0 and not samples[number & mask].flags & (LOST | RESTING)
+            through = number != 0 and not sample_at(samples, number).flags & (LOST | RESTING)
     return through
 
 
-@without_runtime(nogil=True)
+@exact
 def _search(
     memory: Memory,
     queries: Rows,
@@ -67,7 +68,7 @@ def _search(
     enough_m: float,
     found: Rows,
 ) -> None:
-    samples, mask = memory.samples, len(memory.samples) - 1
+    samples = memory.samples
     for i in range(len(queries)):
         query, here = queries[i], places[i]
         scale = metres_per_lon(here.lat)
@@ -77,7 +78,7 @@ def _search(
                 break
             number, budget = newest_near(memory, index, here, cell % 4), _SCAN[index]
             while number >= query.floor and budget and found[i, NEAREST - 1].metres > enough_m:
-                current, sample = number, samples[number & mask]
+                current, sample = number, sample_at(samples, number)
                 number = number - sample.older[index] if sample.older[index] else 0
                 if current >= query.visible:
                     continue
@@ -92,8 +93,8 @@ def _search(
                 y = (sample.lat - here.lat) * METRES_PER_DEGREE
                 onward = 0 if sample.flags & LOST else neighbour(samples, query, current, True)
                 if onward:
-                    dx = east_degrees(sample.lon, samples[onward & mask].lon) * scale
-                    dy = (samples[onward & mask].lat - sample.lat) * METRES_PER_DEGREE
+                    dx = east_degrees(sample.lon, sample_at(samples, onward).lon) * scale
+                    dy = (sample_at(samples, onward).lat - sample.lat) * METRES_PER_DEGREE
                     share = min(max(-(x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
                     x, y = x + share * dx, y + share * dy
                 metres, place = norm(x, y), NEAREST - 1

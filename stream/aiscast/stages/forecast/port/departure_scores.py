@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from aiscast.metrics import port as metrics
 from aiscast.rows import Rows
-from aiscast.stages.forecast.port.precedents import REMEMBERED, lean
+from aiscast.stages.forecast.port.precedents import REMEMBERED
 from aiscast.topics import records
 from aiscast_models.durations import DAY_MS, MINUTE_MS, WINDOW_MS
+from aiscast_models.kernels import exact
 
 Floats = NDArray[np.float64]
 
@@ -28,12 +29,12 @@ CASES, ERROR_MIN, BASELINE_ERROR_MIN, RANGES, COVERED = range(SUMS)
 FINAL, SO_FAR = range(2)  # the cases that have just grown a day old, and the younger ones
 
 
-@lean
+@exact
 def _corrected(tail: float, missed: bool) -> float:
     return min(max(tail + _TAIL_STEP * (TAIL - missed), _LEAST_TAIL), _MOST_TAIL)
 
 
-@lean
+@exact
 def score(header: Any, past: Rows, cases: Rows, now_ms: int, from_ms: int, out: Floats) -> None:
     """Fill `out` [FINAL or SO_FAR, SUMS], and correct the ranges by the final cases: wider on the
     side of a miss, and else a little narrower.

@@ -15,7 +15,7 @@ from aiscast.stages.forecast.port import departure_scores as scoring
 from aiscast.stages.forecast.port import precedents
 from aiscast.stages.forecast.port.departure_scores import CASE, SUMS, TAIL, TIMES, RunningScores
 from aiscast.stages.forecast.port.fields import CLASS_OF_TYPE, about_stays, particulars
-from aiscast.stages.forecast.port.precedents import PAST, REMEMBERED, Network, Suggestions, lean
+from aiscast.stages.forecast.port.precedents import PAST, REMEMBERED, Network, Suggestions
 from aiscast.stages.forecast.port.rest import STAY
 from aiscast.stages.forecast.port.stays import BEGAN, ENDED, StayNews
 from aiscast.stages.forecast.port.vessels import MAX_VESSELS
@@ -26,6 +26,7 @@ from aiscast.stored.state import State
 from aiscast.topics import records
 from aiscast.topics.port import DEPARTURE
 from aiscast_models.durations import HOUR_MS, SECOND_MS, WINDOW_MS
+from aiscast_models.kernels import exact
 
 VALID_MS = HOUR_MS + WINDOW_MS
 _BASELINE_STAYS = 101
@@ -75,13 +76,13 @@ class _Out(NamedTuple):
     scores: NDArray[np.float64]  # [tick, FINAL or SO_FAR, SUMS]
 
 
-@lean
+@exact
 def _copy_times(to: Any, times: Any) -> None:
     to.origin_ms, to.etd_ms = times.origin_ms, times.etd_ms
     to.p10_ms, to.p90_ms = times.p10_ms, times.p90_ms
 
 
-@lean
+@exact
 def _issue(tables: _Tables, model: _Model, out: _Out, vessel: int, row: int, now_ms: int) -> None:
     """A forecast is repeated until its range is about to begin or the stay is twice as old."""
     header, resting, own = tables.header[0], tables.resting[vessel], tables.own[vessel]
@@ -99,13 +100,13 @@ def _issue(tables: _Tables, model: _Model, out: _Out, vessel: int, row: int, now
     out.counts[0] += 1
 
 
-@lean
+@exact
 def _second(model: _Model, count: int, share: float, now_ms: int) -> int:
     left_ms = precedents.quantile_ms(model.suggestions, count, share)
     return ((now_ms + int(left_ms)) // SECOND_MS + 1) * SECOND_MS
 
 
-@lean
+@exact
 def _begin(tables: _Tables, model: _Model, out: _Out, change: Any) -> None:
     header, vessel, now_ms = tables.header[0], change.vessel, change.time_ms
     resting, at = tables.resting[vessel], header.stays % REMEMBERED
@@ -120,7 +121,7 @@ def _begin(tables: _Tables, model: _Model, out: _Out, change: Any) -> None:
     header.vessels = max(header.vessels, vessel + 1)
 
 
-@lean
+@exact
 def _end(tables: _Tables, change: Any) -> None:
     resting = tables.resting[change.vessel]
     if resting.number and resting.number > tables.header[0].stays - REMEMBERED:
@@ -128,7 +129,7 @@ def _end(tables: _Tables, change: Any) -> None:
     resting.number = 0
 
 
-@lean
+@exact
 def _tick(tables: _Tables, model: _Model, out: _Out, row: int, now_ms: int) -> None:
     header = tables.header[0]
     scores = out.scores[out.counts[1]]
@@ -142,7 +143,7 @@ def _tick(tables: _Tables, model: _Model, out: _Out, row: int, now_ms: int) -> N
             _issue(tables, model, out, vessel, row, now_ms)
 
 
-@lean
+@exact
 def _follow(
     tables: _Tables,
     model: _Model,

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from aiscast.rows import MOVING, Rows
 from aiscast.site.site import Area, Site
-from aiscast.stages.forecast.port.precedents import lean
 from aiscast_models.durations import HOUR_MS
 from aiscast_models.geometry.geo import Floats, offset_m
 from aiscast_models.geometry.outlines import Outlines, crossing, holds
 from aiscast_models.geometry.sphere import between_m, norm
+from aiscast_models.kernels import exact
 
 LONGEST_LEG_MS = 2 * HOUR_MS  # of a vessel unheard for longer, the way is unknown
 _SCATTER_M = 100.0
@@ -107,7 +107,7 @@ def is_outside(gates: list[Gate], lon: float, lat: float) -> bool:
     return east_m * math.sin(inbound) + north_m * math.cos(inbound) < 0
 
 
-@lean
+@exact
 def _touches(outlines: Outlines, rows: Rows, before: Rows, stays: Rows, out: Rows) -> int:
     count, boxes = 0, outlines.boxes
     for row in range(len(rows)):

@@ -18,11 +18,10 @@ from aiscast.stages.forecast.port.vessels import is_ship
 from aiscast_models.durations import DAY_MS, HOUR_MS, MINUTE_MS
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
 from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
-from aiscast_models.kernels import without_runtime
+from aiscast_models.kernels import exact
 from aiscast_models.saved.shipped import shipped
 
 # Without fast math, which takes it that no length is NaN.
-lean = without_runtime(nogil=True)
 
 REMEMBERED = 1 << 14  # stays
 OWN, NEAR, ELSEWHERE, NO_PRECEDENT = range(4)
@@ -82,17 +81,17 @@ class Suggestions(NamedTuple):
         return cls(left_ms, features, weights, order, sorts, np.arange(4), layer)
 
 
-@lean
+@exact
 def _solar_days(time_ms: float, lon: float) -> float:
     return time_ms / DAY_MS + lon / 360
 
 
-@lean
+@exact
 def _weekend(days: float) -> bool:
     return (int(days) + 3) % 7 >= 5
 
 
-@lean
+@exact
 def _suggest(out: Suggestions, at: int, stay: Any, now_ms: int, end_ms: float, group: int) -> None:
     """Note a departure at `end_ms`, with the features that need no precedent."""
     out.left_ms[at], out.sorts[at], row = end_ms - now_ms, -1, out.features[at]
@@ -107,7 +106,7 @@ def _suggest(out: Suggestions, at: int, stay: Any, now_ms: int, end_ms: float, g
         row[8], row[9] = math.sin(days % 1 * math.tau), math.cos(days % 1 * math.tau)
 
 
-@lean
+@exact
 def _note_agreement(out: Suggestions, count: int, age_ms: int) -> None:
     """Put the suggestions in order, and tell each how many of its sort say much the same: that
     tells a timetable or a routine from chance."""
@@ -135,7 +134,7 @@ def _note_agreement(out: Suggestions, count: int, age_ms: int) -> None:
         features[one, 26] = math.log(1 + features[one, 26]) / 2
 
 
-@lean
+@exact
 def suggest(past: Rows, count: int, stay: Any, now_ms: int, out: Suggestions) -> int:
     """Fill `out` for a stay, from the ring of `count` stays. Returns how many there are."""
     ratio = _SHIP_RATIO if stay.ship else _DEFAULT_RATIO
@@ -184,7 +183,7 @@ def suggest(past: Rows, count: int, stay: Any, now_ms: int, out: Suggestions) ->
     return at
 
 
-@lean
+@exact
 def weigh(network: Network, out: Suggestions, count: int) -> None:
     layer, hidden = out.layer, network.hidden
     for at in range(count):
@@ -200,7 +199,7 @@ def weigh(network: Network, out: Suggestions, count: int) -> None:
         out.weights[at] = math.exp(min(max(float(score), -15.0), 15.0))
 
 
-@lean
+@exact
 def quantile_ms(out: Suggestions, count: int, share: float) -> float:
     """How long until that share of the weighed suggestions has left, by Kaplan-Meier."""
     at_risk, staying, left_ms = 0.0, 1.0, 0.0
@@ -217,7 +216,7 @@ def quantile_ms(out: Suggestions, count: int, share: float) -> float:
     return left_ms
 
 
-@lean
+@exact
 def usual_ms(past: Rows, count: int, age_ms: int, lengths_ms: NDArray[np.int64]) -> int:
     """The baseline: what is left of the median of the newest stays that were seen whole and grew
     older than `age_ms`. With none, as long again. `lengths_ms` is room for them."""
@@ -235,7 +234,7 @@ def usual_ms(past: Rows, count: int, age_ms: int, lengths_ms: NDArray[np.int64])
     return lengths_ms[found // 2] - age_ms if found else age_ms
 
 
-@lean
+@exact
 def note_start(past: Any, stay: Any, point: Any, classes: NDArray[np.uint8]) -> None:
     past.start_ms, past.end_ms, past.lon, past.lat = stay.start_ms, OPEN, stay.lon, stay.lat
     past.start_seen, past.end_seen, past.kind = stay.start_seen, False, stay.kind
@@ -244,7 +243,7 @@ def note_start(past: Any, stay: Any, point: Any, classes: NDArray[np.uint8]) -> 
     past.vessel_class = classes[min(max(point.ship_type, 0), len(classes) - 1)]
 
 
-@lean
+@exact
 def note_end(past: Any, change: Any) -> None:
     """The vessel left between its last report at rest and the next. That is exact enough within
     an hour, or a fifth of the stay."""

@@ -25,7 +25,7 @@ from aiscast.topics import records
 from aiscast.topics.port import STAYS
 from aiscast_models.durations import DAY_MS, HOUR_MS, SECOND_MS, WINDOW_MS
 from aiscast_models.geometry.locator import locate
-from aiscast_models.kernels import kernel, without_runtime
+from aiscast_models.kernels import exact, kernel
 
 BEGAN, REVISED, ENDED = range(3)  # REVISED: more fixes showed it to be of the other kind
 FOUND, LOST = 3, 4  # a vessel in no stay is heard after a long silence, or has fallen silent
@@ -137,7 +137,7 @@ def _forget_unheard(vessels: Vessels, out: _Out, row: int, time_ms: int) -> None
             forget(vessels, entry)
 
 
-@without_runtime(nogil=True)
+@exact
 def _follow(vessels: Vessels, places: Places, rows: Rows, out: _Out) -> None:
     header, entries, lasts, stays, rests, _, by_slot = vessels
     for i in range(len(rows)):
