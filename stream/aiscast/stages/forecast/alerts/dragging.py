@@ -34,7 +34,7 @@ class Dragging(VesselRule):
         if not len(runs):
             return np.empty(0, SIGN)
         points, speed_kn = step.rows.take(runs["row"]), runs["speed_kn"]
-        small = ~is_large(points["ship_type"], points["length_m"])
+        small = ~is_large.py_func(points["ship_type"], points["length_m"])
         driven_kn = np.where(runs["ahead"] < 0.7, 0, speed_kn)  # unless its heading says otherwise
         doubts = (
             2 * (runs["ahead"] > 0.9)  # it is leaving

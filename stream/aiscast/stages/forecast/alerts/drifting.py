@@ -37,7 +37,7 @@ class Drifting(VesselRule):
         points, speed_kn = step.rows.take(runs["row"]), runs["speed_kn"]
         waited = runs["sailed_min"] > np.maximum(_COASTING_MIN, points["hold_ms"] / MINUTE_MS)
         doubts = (
-            1 * ~is_large(points["ship_type"], points["length_m"])
+            1 * ~is_large.py_func(points["ship_type"], points["length_m"])
             + 1 * np.isin(points["ship_type"], _IDLERS)
             + 1 * (speed_kn > 1.6)
             + 4 * (speed_kn > 2.3)  # as a tow that stems the current

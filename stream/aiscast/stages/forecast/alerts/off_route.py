@@ -91,7 +91,7 @@ class OffRoute(VesselRule):
         self._stops = Locator.of([z.shape for z in site.zones if z.role in ("berth", "anchorage")])
 
     def signs(self, step: Step) -> Rows:
-        large = is_large(step.origins["ship_type"], step.origins["length_m"])
+        large = is_large.py_func(step.origins["ship_type"], step.origins["length_m"])
         rows, points = step.origin_rows[large], step.origins.compress(large)
         signs = np.empty(len(rows), SIGN)
         if not len(rows):
