@@ -41,6 +41,19 @@ def axes_at(here: Any, cos: float, sin: float) -> Axes:
 
 
 @lean
+def preload(samples: Table, precedents: Table, steps: int, numbers: Any) -> None:
+    """Bring the next samples of each precedent into the processor's cache. Taken in turn, their
+    waits for memory overlap; in `walk` they would not."""
+    for c in range(len(precedents)):
+        numbers[c] = precedents[c].sample
+    for _ in range(steps):
+        for c in range(len(precedents)):
+            sample = sample_at(samples, numbers[c])
+            onward = precedents[c].direction > 0
+            numbers[c] += sample.on * onward - sample.back * (1 - onward)
+
+
+@lean
 def walk(
     samples: Table,
     query: Any,

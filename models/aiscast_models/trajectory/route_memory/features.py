@@ -10,7 +10,7 @@ from aiscast_models.durations import MINUTE_MS
 from aiscast_models.geometry.sphere import norm
 from aiscast_models.kernels import lean
 from aiscast_models.memory.store import Table, sample_at
-from aiscast_models.memory.tracing import FIX, ROOM, axes_at, resample, trace, walk
+from aiscast_models.memory.tracing import FIX, ROOM, axes_at, preload, resample, trace, walk
 from aiscast_models.trajectory.interface import STEPS
 from aiscast_models.trajectory.route_memory import precedent_features as precedent
 from aiscast_models.trajectory.route_memory.inputs import (
@@ -43,7 +43,7 @@ _SLOW_M_S = 2.5  # distances are in minutes of sailing, at a speed that is never
 def _describe(
     samples: Table, queries: Table, found: Table, minutes: Any, out: Inputs, room: Any
 ) -> None:
-    fixes, past, past_status, path, status, run_m, rests = room
+    numbers, fixes, past, past_status, path, status, run_m, rests, corners = room
     for i in range(len(queries)):
         query, frame = queries[i], out.frame[i]
         here = sample_at(samples, query.sample)
@@ -58,6 +58,7 @@ def _describe(
         describe_past(past, past_status, frame, out.vessel[i])
         describe_habits(samples, query, frame, rests, out.vessel[i])
 
+        preload(samples, found[i], LINE_S // 60, numbers)
         for c in range(found.shape[1]):
             entry, row, line = found[i, c], out.precedents[i, c], out.lines[i, c]
             if not entry.sample:
@@ -70,7 +71,7 @@ def _describe(
             known = walk(samples, query, axes, entry.sample, entry.time_ms, span_ms, line_m, fixes)
             resample(fixes, known, step_ms, count, path, status)
             x0, y0 = out.starts[i, c, 0], out.starts[i, c, 1] = path[0, 0], path[0, 1]
-            charted = precedent.chart(fixes[:known], x0, y0, frame, line)
+            charted = precedent.chart(fixes[:known], x0, y0, frame, corners, line)
             precedent.measure_run(path, count, run_m)
             precedent.retime(path, run_m, rate, minutes, out.futures[i, c], out.runs[i, c])
             precedent.describe_likeness(here, sample, entry, row)
@@ -97,6 +98,13 @@ def describe(samples: Table, queries: Table, found: Table, minutes: NDArray[np.i
     )
     past = zeros(_PAST_STEPS, 4), np.zeros(_PAST_STEPS, np.uint8)
     path = zeros(_TRACE_STEPS, 4), np.zeros(_TRACE_STEPS, np.uint8), zeros(_TRACE_STEPS)
-    room = (np.empty(ROOM, FIX), *past, *path, zeros(RESTS, 2))
+    room = (
+        np.empty(count, np.int64),
+        np.empty(ROOM, FIX),
+        *past,
+        *path,
+        zeros(RESTS, 2),
+        precedent.chart_room(),
+    )
     _describe(samples, queries, found, minutes, out, room)
     return Inputs(*(part[..., None].view("f4") if part.dtype.names else part for part in out))

@@ -27,6 +27,7 @@ from aiscast_models.trajectory.route_memory.vessel_features import NOWHERE_M, Fl
 
 _SLOWEST, FASTEST = 0.4, 1.5
 _LINE_SAMPLES, _LINE_GAP_MS = 100, 30 * MINUTE_MS
+_MARK_BEFORE = np.searchsorted(MARK_SHARES, np.arange(128) / 128, "right") - 1  # by share
 _TIMETABLE_MS = 30 * MINUTE_MS
 
 
@@ -151,29 +152,41 @@ def describe_future(
 
 
 @lean
-def chart(fixes: Table, x0: float, y0: float, frame: Any, line: Floats32) -> float:
+def chart(fixes: Table, x0: float, y0: float, frame: Any, room: Any, line: Floats32) -> float:
     """The way that a precedent took from `x0`, `y0`, whatever its timing: [(x, y), MARKS] at fixed
     distances along it, and straight on from where it ends. Returns the share that is known."""
-    length_m, x, y = float(frame.reference_m_s * LINE_S), 0.0, 0.0
-    run_m, dx, dy, mark, seen_ms = 0.0, 1.0, 0.0, 1, 0.0
-    for k in range(1, min(len(fixes), _LINE_SAMPLES + 1)):
+    corners, first_leg = room  # [corner, (x, y, metres run)], and by mark
+    length_m = np.float32(frame.reference_m_s * LINE_S)
+    x, y, run_m, seen_ms, legs = np.float32(0), np.float32(0), np.float32(0), 0.0, 0
+    for mark in range(MARKS):
+        first_leg[mark] = 0
+    for k in range(1, min(len(fixes), len(corners))):
         fix = fixes[k]
-        if mark == MARKS or fix.after_ms - seen_ms > _LINE_GAP_MS:
+        if run_m >= length_m or fix.after_ms - seen_ms > _LINE_GAP_MS:
             break
-        to_x, to_y = float(fix.x - x0), float(fix.y - y0)
+        to_x, to_y = fix.x - x0, fix.y - y0
         leg_m = norm(to_x - x, to_y - y)
-        if leg_m < LEAST_LEG_M:
-            continue
-        dx, dy, seen_ms = (to_x - x) / leg_m, (to_y - y) / leg_m, fix.after_ms
-        while mark < MARKS and MARK_SHARES[mark] * length_m <= run_m + leg_m:
-            along_m = MARK_SHARES[mark] * length_m - run_m
-            line[0, mark], line[1, mark] = x + along_m * dx, y + along_m * dy
-            mark += 1
-        x, y, run_m = to_x, to_y, run_m + leg_m
-    for rest in range(mark, MARKS):
-        along_m = MARK_SHARES[rest] * length_m - run_m
-        line[0, rest], line[1, rest] = x + along_m * dx, y + along_m * dy
+        if leg_m >= LEAST_LEG_M:
+            # Looked up, since a loop over each leg's marks would be mispredicted at every leg.
+            share = run_m / length_m
+            mark = _MARK_BEFORE[min(int(share * len(_MARK_BEFORE)), len(_MARK_BEFORE) - 1)]
+            first_leg[mark + 1 + (MARK_SHARES[mark + 1] < share)] = legs
+            x, y, run_m, seen_ms, legs = to_x, to_y, run_m + leg_m, fix.after_ms, legs + 1
+            corners[legs, 0], corners[legs, 1], corners[legs, 2] = x, y, run_m
+    if not legs:
+        corners[1, 0], corners[1, 1], corners[1, 2] = 1, 0, 1
+    leg = 0
+    for mark in range(1, MARKS):
+        leg = max(leg, first_leg[mark])
+        start, end = corners[leg], corners[leg + 1]
+        along = (np.float32(MARK_SHARES[mark]) * length_m - start[2]) / (end[2] - start[2])
+        line[0, mark] = start[0] + along * (end[0] - start[0])
+        line[1, mark] = start[1] + along * (end[1] - start[1])
     return min(run_m / length_m, 1.0)
+
+
+def chart_room() -> tuple[Floats32, NDArray[np.int64]]:
+    return np.zeros((_LINE_SAMPLES + 1, 3), np.float32), np.zeros(MARKS + 2, np.int64)
 
 
 @lean
