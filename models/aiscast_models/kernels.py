@@ -1,13 +1,18 @@
 """How the inner loops are compiled. Numba keeps the result on disk, so only the first run waits."""
 
+import fcntl
 import logging
 import time
 from collections.abc import Callable
+from functools import cached_property, partial, update_wrapper
+from pathlib import Path
 from typing import Any
 
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 # Left unset, the first two would be those of whichever caller happened to be compiled first.
 _OPTIONS = {"_nrt": True, "fastmath": False, "nopython": True, "no_cfunc_wrapper": True}
@@ -22,18 +27,44 @@ class _Inner(CPUDispatcher):
         return super().get_call_template(plain, kws)
 
 
-class _Kernel(CPUDispatcher):
-    """A kernel as Python calls it. Most are only called by others, and unpacking Python's arguments
-    is much of the code to build, so compiled callers get a copy without that."""
+class _Cache(FunctionCache):
+    """Loads compiled code without the compiler, whose imports take half a second."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        options = _OPTIONS | options
-        self._inner = _Inner(function, targetoptions={**options, "no_cpython_wrapper": True})
-        super().__init__(function, targetoptions=options)
-        self.enable_caching()
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
-    @property
+
+class _Outer(CPUDispatcher):
+    """A kernel as Python calls it. Of several processes, one builds it and the others load that."""
+
+    def compile(self, signature: Any) -> Any:
+        with Path(self._cache.cache_path, f"{self.py_func.__module__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return super().compile(signature)
+
+
+class Kernel:
+    """A function that is compiled at its first call. Most are only called by other kernels, and
+    unpacking Python's arguments is much of the code to build, so those get a copy without that."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.py_func, self._options = function, _OPTIONS | options
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._outer(*arguments)
+
+    @cached_property
+    def _outer(self) -> _Outer:
+        outer = _Outer(self.py_func, targetoptions=self._options)
+        outer._cache = _Cache(self.py_func)
+        return outer
+
+    @cached_property
     def _numba_type_(self) -> Any:
+        options = self._options | {"no_cpython_wrapper": True}
+        self._inner = _Inner(self.py_func, targetoptions=options)  # the type holds it weakly
         return types.Dispatcher(self._inner)
 
 
@@ -59,7 +90,7 @@ class _Progress(event.Listener):
         if self._spent_s >= self._due_s:
             self._due_s = self._spent_s + 10
             logging.getLogger("aiscast").info(
-                "Compiling for this machine, once, which takes a minute or two: "
+                "Compiling for this machine, once, which takes about a minute: "
                 "%d functions in %.0f s so far",
                 self._built,
                 self._spent_s,
@@ -71,7 +102,7 @@ event.register("numba:compile", _Progress())
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function at its first call. Takes the options of `numba.njit`."""
-    return lambda function: _Kernel(function, options)
+    return partial(Kernel, **options)
 
 
 def _without_runtime(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -3,6 +3,13 @@
 
 def compile() -> None:
     """Compile the kernels now. Otherwise the first command that needs them does."""
+    from aiscast.cli.second_compiler import second_compiler
+
+    with second_compiler():
+        _use_every_kernel()
+
+
+def _use_every_kernel() -> None:
     import tempfile
     from pathlib import Path
 

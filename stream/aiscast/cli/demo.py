@@ -30,6 +30,7 @@ def demo(
     """Replay New York Harbor through the whole pipeline, with the live map."""
     print("Learning a morning of New York Harbor (AIS from MarineCadastre)...", flush=True)
 
+    from aiscast.cli.second_compiler import second_compiler
     from aiscast.cli.serving import served
     from aiscast.cli.status import Status
     from aiscast.kinds import END
@@ -47,6 +48,7 @@ def demo(
     models = ModelChoice(device=device.value)
 
     with (
+        second_compiler(),
         TemporaryDirectory() as history,
         assembled(feed, [site], models, Keeping(out, history=Path(history)), pictured=True) as loop,
     ):

@@ -30,6 +30,8 @@ def _log_to_stderr() -> None:
 
 
 def main() -> None:
+    # Products here are small, and after each the BLAS's threads would spin on cores in use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = typer.Typer(
         help="Vessel trajectory and traffic-flow forecasts from AIS feeds.",
         epilog="Any option can come from the environment: --flow-model is AISCAST_FLOW_MODEL.",

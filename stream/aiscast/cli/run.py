@@ -56,6 +56,7 @@ def run(
     port: options.Port = None,
 ) -> None:
     """Run the whole pipeline in one process, and write each topic as JSON lines."""
+    from aiscast.cli.second_compiler import second_compiler
     from aiscast.cli.serving import served
     from aiscast.runners.assembly import Keeping, assembled
     from aiscast.site.site import load_sites
@@ -82,6 +83,7 @@ def run(
     )
     kept = Keeping(out, state, history, compress, keep_days)
     with (
+        second_compiler(),
         assembled(feed, sites, choice, kept, plans=plans, pictured=web) as loop,
         notices.opened(
             loop.pipeline.sites, state or (out if feed.live else None), feed.live

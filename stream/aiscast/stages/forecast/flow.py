@@ -73,6 +73,7 @@ class Flows(Component):
     """A forecast for each node at each window's end. To only learn, it keeps their history."""
 
     name = "flow"
+    independent = True
 
     def __init__(self, site: Site, models: ModelChoice) -> None:
         super().__init__(site, models)

@@ -1,5 +1,7 @@
 """The forecast stage: writes the traffic to the route memory, and runs each component on it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from aiscast.kinds import REWIND
 from aiscast.metrics import pipeline as metrics
 from aiscast.rows import Rows
@@ -28,6 +30,8 @@ COMPONENTS: tuple[type[Component], ...] = (
     Alerts,
     Accuracy,
 )
+_LARGE_ROWS = 2000
+_BESIDE = ThreadPoolExecutor(2, "component")
 
 
 class Forecast(Stage):
@@ -57,8 +61,10 @@ class Forecast(Stage):
                 self._start_components()
                 for component, before in zip(self._components, earlier, strict=True):
                     component.take_over(before)
-            for component in self._components:
-                output.records += component.process(step)
+            beside = self._components if len(step.rows) >= _LARGE_ROWS else ()
+            jobs = {c: _BESIDE.submit(c.process, step) for c in beside if c.independent}
+            for c in self._components:
+                output.records += jobs[c].result() if c in jobs else c.process(step)
         oldest, count = self._writer.memory.span
         metrics.MEMORY_SAMPLES.labels(self.site.name).set(count - oldest)
         metrics.ACTIVE_VESSELS.labels(self.site.name).set(self._writer.active)

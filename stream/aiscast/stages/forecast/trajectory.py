@@ -63,6 +63,7 @@ class Trajectories(Component):
 
     name = "trajectory"
     learns = False
+    independent = True
 
     def __init__(self, site: Site, models: ModelChoice) -> None:
         super().__init__(site, models)
