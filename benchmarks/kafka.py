@@ -5,8 +5,9 @@ throughput  `aiscast replay` into workers that are already running, until the to
             worker and with two.
 latency     from writing a sentence to a TCP socket until an independent client has read the
             forecast made from it. Every vessel is under way and reports every 10 seconds, so each
-            report in the first 10 seconds of a minute is due a forecast. The worker first runs
-            a short replay of another site.
+            report in the first 10 seconds of a minute is due a forecast. Two minutes are timed,
+            since meetings are sought in every second one. The worker first runs a short replay of
+            another site.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from aiscast.stages.forecast.meetings.rounds import ROUND_MS
 from aiscast.topics.catalogue import JSON_TOPICS
 from benchmarks.datasets import TRAFFIC
 from tests.broker import Broker
@@ -83,7 +85,7 @@ def sentence(mmsi, lon, lat, sog_kn, cog_deg):
 
 
 def transmit(server, rate, site_count, sent_s):
-    """Until 12 seconds into the first minute in which every track is confirmed."""
+    """Until 12 seconds into the second minute in which every track is confirmed."""
     random, vessels = np.random.default_rng(0), rate * REPORT_S
     lon = np.arange(vessels) % site_count + random.uniform(0.1, 0.4, vessels)
     lat, course = random.uniform(0.1, 0.4, vessels), random.integers(0, 360, vessels)
@@ -92,7 +94,7 @@ def transmit(server, rate, site_count, sent_s):
         feed.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         started, count = time.time(), 0
         minute_s = math.ceil((started + REPORT_S + 2) / 60) * 60
-        while (now := time.time()) < minute_s + REPORT_S + 2:
+        while (now := time.time()) < minute_s + 60 + REPORT_S + 2:
             lines, degrees = [], (now - started) * 10 / 60 / 3600  # at 10 knots
             for number in range(count, count := int((now - started) * rate)):
                 mmsi, (lon, lat, course) = 200_000_000 + number % vessels, fleet[number % vessels]
@@ -130,19 +132,24 @@ def latency(broker, folder, rate, site_count):
         def origins():
             return [datetime.fromisoformat(r["origin"]).timestamp() for r in subscriber.records]
 
-        while sum(origin >= minute_s for origin in origins()) < len(sent_s):
+        while sum(origin >= minute_s for origin in origins()) < 2 * len(sent_s):
             worker.wait_for(subscriber.poll, "a forecast for every vessel")
-    waits_ms = []
+    waits_ms = {True: [], False: []}
     for record, origin_s in zip(subscriber.records, origins(), strict=True):
         if origin_s >= minute_s:
             times = sent_s[record["mmsi"]]
             written_s = times[bisect.bisect(times, origin_s + 0.001) - 1]
-            waits_ms.append(1000 * (subscriber.first_seen_s[record["id"]] - written_s))
-    p50, p99, worst = np.percentile(waits_ms, [50, 99, 100])
-    print(
-        f"Socket to subscriber at {rate:,} reports/s over {site_count} sites, "
-        f"{len(waits_ms):,} forecasts: median {p50:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms"
-    )
+            wait_ms = 1000 * (subscriber.first_seen_s[record["id"]] - written_s)
+            waits_ms[origin_s * 1000 % ROUND_MS < 60_000].append(wait_ms)
+    print(f"Socket to subscriber at {rate:,} reports/s over {site_count} sites:")
+    for name, waits in (
+        ("both minutes", waits_ms[True] + waits_ms[False]),
+        ("the minute with meetings", waits_ms[True]),
+        ("the other", waits_ms[False]),
+    ):
+        p50, p99, worst = np.percentile(waits, [50, 99, 100])
+        print(f"  {name}, {len(waits):,} forecasts: median {p50:.0f} ms, ", end="")
+        print(f"p99 {p99:.0f} ms, worst {worst:.0f} ms")
 
 
 def main():

@@ -4,11 +4,11 @@ import fcntl
 import logging
 import time
 from collections.abc import Callable
-from functools import cached_property, partial, update_wrapper
+from functools import cached_property, update_wrapper
 from pathlib import Path
 from typing import Any
 
-from numba import types
+from numba import config, types
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
@@ -102,7 +102,7 @@ event.register("numba:compile", _Progress())
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function at its first call. Takes the options of `numba.njit`."""
-    return partial(Kernel, **options)
+    return lambda function: function if config.DISABLE_JIT else Kernel(function, **options)  # type: ignore[attr-defined]
 
 
 def _without_runtime(**options: Any) -> Callable[[Callable[..., Any]], Any]:

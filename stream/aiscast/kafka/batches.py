@@ -1,7 +1,8 @@
 """Rows as Arrow IPC streams, one column per field, each small enough for a Kafka record."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,18 +51,19 @@ def _schema(dtype: np.dtype[np.void]) -> pa.Schema:
     return pa.schema(fields, metadata={"aiscast_version": str(VERSION)})
 
 
+@cache
+def _struct(dtype: np.dtype[np.void]) -> pa.StructType:
+    return pa.struct(_schema(dtype))
+
+
 def encode(rows: Rows) -> Iterator[bytes]:
     schema = _schema(rows.dtype)
     step = rows_per_record(rows.dtype)
     for start in range(0, len(rows), step):
-        part = rows[start : start + step]
-        columns = [
-            pa.Array.from_buffers(f.type, len(part), [None, pa.py_buffer(part[f.name].tobytes())])
-            for f in schema
-        ]
+        columns = pa.array(rows[start : start + step], _struct(rows.dtype))
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, schema, options=_OPTIONS) as writer:
-            writer.write_batch(pa.record_batch(columns, schema=schema))
+            writer.write_batch(pa.RecordBatch.from_struct_array(columns))
         yield sink.getvalue().to_pybytes()
 
 
@@ -70,25 +72,32 @@ def _stored_type(field: pa.Field) -> np.dtype[np.generic]:
     return np.dtype(f"S{field.type.byte_width}" if text else str(field.type).replace("float", "f4"))
 
 
+@lru_cache(16)
+def _layout(serialized: bytes, dtype: np.dtype[np.void]) -> tuple[int, dict[str, np.dtype[Any]]]:
+    """A schema's version, and how it stores each of the columns that are wanted."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    version = int((schema.metadata or {}).get(b"aiscast_version", 0))
+    if version > VERSION:
+        raise NewerFormat("a batch on Kafka", version, VERSION)
+    wanted = set(dtype.names or ())
+    if version < 1 or set(schema.names) & _TELLING != wanted & _TELLING:
+        raise Unreadable("it has other columns")
+    return version, {field.name: _stored_type(field) for field in schema if field.name in wanted}
+
+
 def decode(value: bytes | None, dtype: np.dtype[np.void]) -> Rows:
     """A column that the batch lacks is missing in every row. Raises Unreadable or NewerFormat."""
     try:
         reader = pa.ipc.open_stream(value or b"", options=_READING)
-        version = int((reader.schema.metadata or {}).get(b"aiscast_version", 0))
-        if version > VERSION:
-            raise NewerFormat("a batch on Kafka", version, VERSION)
-        names, wanted = set(reader.schema.names), set(dtype.names or ())
-        if version < 1 or names & _TELLING != wanted & _TELLING:
-            raise Unreadable("it has other columns")
+        version, types = _layout(reader.schema.serialize().to_pybytes(), dtype)
         batch = reader.read_next_batch()
         batch.validate()
-        rows = np.zeros(batch.num_rows, dtype) if wanted <= names else blank(dtype, batch.num_rows)
-        for field, column in zip(reader.schema, batch.columns, strict=True):
-            if field.name in wanted:
-                rows[field.name] = np.frombuffer(
-                    column.buffers()[1], _stored_type(field), len(rows)
-                )
-    except (pa.ArrowException, OSError, ValueError, TypeError, IndexError, StopIteration) as error:
+        count = batch.num_rows
+        rows = np.zeros(count, dtype) if len(types) == len(dtype) else blank(dtype, count)
+        values = batch.select(list(types)).to_struct_array().buffers()[2::2]
+        for (name, stored), column in zip(types.items(), values, strict=True):
+            rows[name] = np.frombuffer(column, stored, count)
+    except (pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration) as error:
         raise Unreadable("it is not an Arrow batch") from error
     for migrate in MIGRATIONS[version - 1 :]:
         migrate(rows)
