@@ -38,6 +38,8 @@ class _Cache(FunctionCache):
 class _Outer(CPUDispatcher):
     """A kernel as Python calls it. Of several processes, one builds it and the others load that."""
 
+    _cache: Any
+
     def compile(self, signature: Any) -> Any:
         with Path(self._cache.cache_path, f"{self.py_func.__module__}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -68,7 +68,8 @@ def walk(
     passed or the query sees no more. Returns their number."""
     sign, number, count = 1 if span_ms > 0 else -1, start, 0
     floor, visible, until_ms = query.floor, query.visible, query.until_ms
-    cos, sin, last_x, last_y, run_m = np.float32(axes.cos), np.float32(axes.sin), 0.0, 0.0, 0.0
+    cos, sin, run_m = np.float32(axes.cos), np.float32(axes.sin), 0.0
+    last_x = last_y = np.float32(0)
     sample = sample_at(samples, number)
     while True:
         fix, after_ms = fixes[count], sign * (sample.time_ms - start_ms)

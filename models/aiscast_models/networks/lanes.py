@@ -1,6 +1,7 @@
 """Sixteen floats as one value of compiled code. LLVM keeps such a value in vector registers through
 a loop, which it will not do for a row of an array."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -9,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 16
+_intrinsic: Callable[[Any], Any] = intrinsic  # callers leave out the first argument
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -32,7 +34,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [values[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     """From a place in a contiguous float32 array, counted as if it were flat."""
 
@@ -42,7 +44,7 @@ def load(_: Any, array: Any, at: Any) -> Any:
     return _LANES(array, types.intp), build
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
@@ -50,7 +52,7 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, _LANES), build
 
 
-@intrinsic
+@_intrinsic
 def add_product(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     """`total + factor * lanes`."""
 

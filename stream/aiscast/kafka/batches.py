@@ -73,27 +73,30 @@ def _stored_type(field: pa.Field) -> np.dtype[np.generic]:
 
 
 @lru_cache(16)
-def _layout(serialized: bytes, dtype: np.dtype[np.void]) -> tuple[int, dict[str, np.dtype[Any]]]:
-    """A schema's version, and how it stores each of the columns that are wanted."""
+def _stored_types(serialized: bytes, dtype: np.dtype[np.void]) -> dict[str, np.dtype[Any]]:
+    """How a schema stores each of the columns that are wanted."""
     schema = pa.ipc.read_schema(pa.py_buffer(serialized))
-    version = int((schema.metadata or {}).get(b"aiscast_version", 0))
-    if version > VERSION:
-        raise NewerFormat("a batch on Kafka", version, VERSION)
     wanted = set(dtype.names or ())
-    if version < 1 or set(schema.names) & _TELLING != wanted & _TELLING:
+    if set(schema.names) & _TELLING != wanted & _TELLING:
         raise Unreadable("it has other columns")
-    return version, {field.name: _stored_type(field) for field in schema if field.name in wanted}
+    return {field.name: _stored_type(field) for field in schema if field.name in wanted}
 
 
 def decode(value: bytes | None, dtype: np.dtype[np.void]) -> Rows:
     """A column that the batch lacks is missing in every row. Raises Unreadable or NewerFormat."""
     try:
         reader = pa.ipc.open_stream(value or b"", options=_READING)
-        version, types = _layout(reader.schema.serialize().to_pybytes(), dtype)
+        version = int((reader.schema.metadata or {}).get(b"aiscast_version", 0))
+        if version > VERSION:
+            raise NewerFormat("a batch on Kafka", version, VERSION)
+        if version < 1:
+            raise Unreadable("it has other columns")
+        types = _stored_types(reader.schema.serialize().to_pybytes(), dtype)
         batch = reader.read_next_batch()
         batch.validate()
         count = batch.num_rows
-        rows = np.zeros(count, dtype) if len(types) == len(dtype) else blank(dtype, count)
+        whole = len(types) == len(dtype.names or ())
+        rows = np.zeros(count, dtype) if whole else blank(dtype, count)
         values = batch.select(list(types)).to_struct_array().buffers()[2::2]
         for (name, stored), column in zip(types.items(), values, strict=True):
             rows[name] = np.frombuffer(column, stored, count)

@@ -113,12 +113,10 @@ def retime(
     x0, y0, pace = path[0, 0], path[0, 1], np.float32(rate)
     for h in range(len(minutes)):
         minute = np.uint64(minutes[h])
-        futures[AS_SAILED, 0, h], futures[AS_SAILED, 1, h] = (
-            path[minute, 0] - x0,
-            path[minute, 1] - y0,
-        )
+        futures[AS_SAILED, 0, h] = path[minute, 0] - x0
+        futures[AS_SAILED, 1, h] = path[minute, 1] - y0
         paced = np.float32(minutes[h]) * pace
-        whole = min(np.int32(paced), len(path) - 2)
+        whole = min(int(paced), len(path) - 2)
         a, b, share = np.uint64(whole), np.uint64(whole + 1), paced - np.float32(whole)
         futures[PACED, 0, h] = path[a, 0] - x0 + share * (path[b, 0] - path[a, 0])
         futures[PACED, 1, h] = path[a, 1] - y0 + share * (path[b, 1] - path[a, 1])
@@ -182,7 +180,7 @@ def chart(fixes: Table, x0: float, y0: float, frame: Any, room: Any, line: Float
         along = (np.float32(MARK_SHARES[mark]) * length_m - start[2]) / (end[2] - start[2])
         line[0, mark] = start[0] + along * (end[0] - start[0])
         line[1, mark] = start[1] + along * (end[1] - start[1])
-    return min(run_m / length_m, 1.0)
+    return min(float(run_m / length_m), 1.0)
 
 
 def chart_room() -> tuple[Floats32, NDArray[np.int64]]:
