@@ -2,6 +2,7 @@
 river, one that does not crosses land. At sea it means nothing."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aiscast_models.geometry import geo
 from aiscast_models.memory.store import LOST, Memory
@@ -21,6 +22,10 @@ def _in_space(lon: geo.Floats, lat: geo.Floats) -> geo.Floats:
     )
 
 
+def _distinct(cells: NDArray[np.int32]) -> NDArray[np.int32]:
+    return cells[np.unique(cells @ [1 << 40, 1 << 20, 1], return_index=True)[1]]
+
+
 class SailedWater:
     """The tracks of an archive's memory, or the newest two million minutes of them."""
 
@@ -36,9 +41,8 @@ class SailedWater:
             )
             start, stop = (_in_space(each["lon"], each["lat"]) for each in (here, onward))
             cells = np.rint((start + _BETWEEN * (stop - start)) / _GRID_M).reshape(-1, 3)
-            keys = cells.astype(np.int64) @ [1 << 40, 1 << 20, 1]
-            parts.append(cells[np.unique(keys, return_index=True)[1]] * _GRID_M)
-        self._tree = KDTree(np.concatenate(parts), balanced_tree=False)
+            parts.append(_distinct(cells.astype(np.int32)))
+        self._tree = KDTree(_distinct(np.concatenate(parts)) * _GRID_M, balanced_tree=False)
 
     def astray(self, origins: geo.Floats, offset_m: geo.Floats) -> float:
         """The share of tracks that somewhere lie over ASTRAY_M from it."""

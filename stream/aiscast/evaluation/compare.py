@@ -21,7 +21,6 @@ from aiscast_models.saved.folder import Saved
 from aiscast_models.training import splits
 from aiscast_models.training.scoring import model_for, score
 from aiscast_models.training.settings import settings_for
-from aiscast_models.training.train import train_model
 from aiscast_models.trajectory.interface import TrajectoryForecast
 from aiscast_models.trajectory.metrics import turning
 
@@ -161,6 +160,8 @@ def _outcome(
     for entrant in entrants:
         name, saved = entrant.name, entrant.saved
         if MODELS[name].site_bound and not saved:
+            from aiscast_models.training.train import train_model  # only this needs PyTorch
+
             job.report(f"Training {name} on {job.device}, from what precedes the scored period")
             saved = train_model(
                 replace(job, name=name, settings=settings_for(name)), earlier, site.name

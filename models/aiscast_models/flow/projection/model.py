@@ -28,6 +28,7 @@ PRESETS: dict[str, Settings] = {
         "patience": 6,
     }
 }
+_BATCH = 256  # nodes, whose work then fits the processor's cache
 _SLACK = 0.002  # vessels; keeps a value that is exactly right inside its interval after rounding
 
 
@@ -63,13 +64,16 @@ class Projection:
     needs_projection = True
 
     def __init__(self, saved: Saved) -> None:
-        # In this order the BLAS need not transpose a weight for each product.
         self._weights = {name: np.asfortranarray(each) for name, each in saved.tensors.items()}
         blend(self._weights, np.zeros((1, STEPS, names.COLUMNS), np.float32), arrays)  # they fit
 
     def predict(self, inputs: FlowInputs) -> FlowForecast:
-        outputs, shape = blend(self._weights, by_node(inputs), arrays), (len(inputs), -1, STEPS)
-        middle, low, high = (values.reshape(shape).transpose(0, 2, 1) for values in outputs)
+        evidence = by_node(inputs)
+        outputs = np.empty((3, len(evidence), STEPS), np.float32)
+        for start in range(0, len(evidence), _BATCH):
+            rows = slice(start, start + _BATCH)
+            outputs[:, rows] = blend(self._weights, evidence[rows], arrays)
+        middle, low, high = outputs.reshape(3, len(inputs), -1, STEPS).swapaxes(2, 3)
         return FlowForecast(*(np.maximum(v, 0) for v in (middle, low - _SLACK, high + _SLACK)))
 
 
