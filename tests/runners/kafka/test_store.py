@@ -6,7 +6,7 @@ import pytest
 from aiscast.errors import UserError
 from aiscast.kafka.cluster import open_cluster
 from aiscast.kafka.topics import TopicSettings
-from aiscast.runners.kafka.store import Fenced, Position, Store, split
+from aiscast.runners.kafka.store import Changes, Fenced, Position, Store
 from aiscast.stored.state import FROZEN
 from tests.broker import ON_KAFKA
 from tests.runners.kafka.deployment import PATIENCE_S
@@ -36,9 +36,7 @@ async def owner(cluster):
 
 
 async def save(store, offset, **sites):
-    await store.save(
-        Position(offset), {s: split(state, store.stored(s)) for s, state in sites.items()}
-    )
+    await store.save(Position(offset), Changes(set(), sites))
 
 
 async def kept_bytes(cluster):

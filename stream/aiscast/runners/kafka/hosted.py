@@ -13,7 +13,7 @@ from aiscast.metrics import pipeline
 from aiscast.order import INPUTS, OUTPUTS
 from aiscast.rows import Rows, join
 from aiscast.runners.kafka.numbering import Applied, unapplied
-from aiscast.runners.kafka.store import Parts, Store, split
+from aiscast.runners.kafka.store import Changes, Store
 from aiscast.site.site import Site
 from aiscast.stages.base import Stage
 from aiscast.stages.clean import Clean
@@ -40,6 +40,7 @@ class Hosted:
         self._stage, self._number = stage, number
         self._make, self._store = make, store
         self._changed: set[str] = set()
+        self._retired: set[str] = set()
         self._read: Counter[str] = Counter()  # inputs, by source
         self._sources = LiveCheck()
         self.stages: dict[str, Stage] = {}
@@ -79,10 +80,12 @@ class Hosted:
             rejected = sum((t.rejected_by_source for t in tallies), Counter[tuple[str, str]]())
             self._sources.check(Counts(self._read, rejected))
 
-    def save(self) -> dict[str, Parts]:
-        """The state of the sites that changed since the last call."""
-        changed, self._changed = self._changed, set()
-        return {site: split(self.stages[site].save(), self._store.stored(site)) for site in changed}
+    def save(self) -> Changes:
+        """Those since the last call."""
+        states = {site: self.stages[site].save() for site in self._changed}
+        changes = Changes(self._retired, states)
+        self._changed, self._retired = set(), set()
+        return changes
 
     def _process(self, site: str, parts: list[Rows], at_s: float, outbox: Outbox) -> None:
         if not parts:
@@ -101,7 +104,7 @@ class Hosted:
         outbox.add(records.topic, self._number, json_pairs(records))
 
     def _retire(self, site: str, outbox: Outbox) -> None:
-        self._store.forget(site)
+        self._retired.add(site)
         self._changed.discard(site)
         self.stages[site] = self._make(self._stage, self.stages[site].site)
         forget_gauges(self._stage, site)

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,20 +13,21 @@ from aiokafka import TopicPartition
 
 from aiscast.errors import UserError
 from aiscast.kafka.cluster import Cluster
-from aiscast.kafka.outbox import decoded_at, site_of
+from aiscast.kafka.outbox import Outbox, decoded_at, site_of
 from aiscast.metrics import kafka as metrics
 from aiscast.metrics.pipeline import END_TO_END_SECONDS
-from aiscast.order import INPUTS, OUTPUTS
+from aiscast.order import INPUTS, OUTPUTS, STAGES
 from aiscast.runners.kafka.hosted import Hosted, StageMaker, forget_gauges
 from aiscast.runners.kafka.registry import Registry
 from aiscast.runners.kafka.stage_input import IDLE_S, StageInput
-from aiscast.runners.kafka.store import Fenced, Store
+from aiscast.runners.kafka.store import Changes, Fenced, Position, Store
 
 FIRST_CHECKPOINT_S = 1  # so that a worker that keeps being killed still gets somewhere
 CHECKPOINT_S = 5
 BATCH_BYTES = 1 << 20  # about 40,000 rows
 FORECAST_BATCH_BYTES = 1 << 18  # so that a large network too is done with one in seconds
 SMALL_BATCH_BYTES = 100_000
+PASSING_S = 0.25  # the longest that `clean` waits for a batch to pass the other stages
 FENCED_S = 3  # long enough for a stalled owner to hear from the group
 
 
@@ -46,8 +49,9 @@ class Host:
 class Partition:
     """A stage's work on one partition, for as long as the group gives it to this worker."""
 
-    def __init__(self, host: Host, stage: str, number: int) -> None:
-        self._host, self._stage, self._number = host, stage, number
+    def __init__(self, host: Host, stage: str, number: int, passed: asyncio.Event | None) -> None:
+        """Stages share `passed` if this worker has them all. It is clear while one has a batch."""
+        self._host, self._stage, self._number, self._passed = host, stage, number, passed
         self._batch_bytes = BATCH_BYTES if stage in OUTPUTS else FORECAST_BATCH_BYTES
         self._labels = (stage, str(number))
         self.source = host.cluster.partition(INPUTS[stage], number)
@@ -101,20 +105,32 @@ class Partition:
         await self._input.start_at(position)
         self._applied, self.ready = position.offset, True
         metrics.CHECKPOINT_BYTES.labels(*self._labels).set(store.size_bytes)
+        # A checkpoint is written from copies, while the stage goes on.
+        writing = asyncio.create_task(asyncio.sleep(0))
         due = time.monotonic() + FIRST_CHECKPOINT_S
-        while True:
-            closing = self.queue.closed
-            if not closing:
-                await self._advance(hosted)
-            if position.offset != saved and (closing or time.monotonic() >= due):
-                self._step = "writing its checkpoint"
-                with metrics.CHECKPOINT_SECONDS.labels(self._stage).time():
-                    await store.save(position, await self._in_thread(hosted.save))
-                metrics.CHECKPOINT_BYTES.labels(*self._labels).set(store.size_bytes)
-                self._host.commit(self.source, saved := position.offset)
-                due = time.monotonic() + CHECKPOINT_S
-            if closing:
-                return
+        try:
+            while True:
+                closing = self.queue.closed
+                if not closing:
+                    await self._advance(hosted)
+                wanted = position.offset != saved and (closing or time.monotonic() >= due)
+                if wanted or writing.done():
+                    self._step = "writing its checkpoint"
+                    await writing
+                if wanted:
+                    changes = await self._in_thread(hosted.save)
+                    writing = asyncio.create_task(self._write(store, deepcopy(position), changes))
+                    saved, due = position.offset, time.monotonic() + CHECKPOINT_S
+                if closing:
+                    return await writing
+        finally:
+            writing.cancel()
+
+    async def _write(self, store: Store, position: Position, changes: Changes) -> None:
+        with metrics.CHECKPOINT_SECONDS.labels(self._stage).time():
+            await store.save(position, changes)
+        metrics.CHECKPOINT_BYTES.labels(*self._labels).set(store.size_bytes)
+        self._host.commit(self.source, position.offset)
 
     async def _restored(self, store: Store) -> Hosted:
         hosted = Hosted(self._stage, self._number, self._host.make_stage, store)
@@ -132,12 +148,26 @@ class Partition:
             arguments = records, default_site, self._input.position.streams
             outbox = await self._in_thread(hosted.apply, *arguments, small=small)
             self._step = "waiting for the broker to take its output"
-            await self._host.cluster.publisher.send(outbox)
+            await self._pass_on(outbox, small)
             if self._stage not in OUTPUTS:
                 for record in records:
                     END_TO_END_SECONDS.observe(max(0, time.time() - decoded_at(record)))
         self._applied = self._input.position.offset
         hosted.check_sources()
+
+    async def _pass_on(self, outbox: Outbox, small: bool) -> None:
+        """Small batches go through the stages one at a time. Were there several under way, each
+        would wait at every stage for the forecasts of the one ahead, and be smaller still."""
+        passed, onward = self._passed, (OUTPUTS.get(self._stage), self._number) in outbox.messages
+        leading = small and onward and self._stage == STAGES[0]
+        if passed and leading:
+            passed.clear()
+        elif passed and not onward:
+            passed.set()
+        await self._host.cluster.publisher.send(outbox)
+        if passed and leading:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(passed.wait(), PASSING_S)
 
     async def _load(self, hosted: Hosted, names: Collection[str]) -> None:
         registry = self._host.registry

@@ -10,11 +10,13 @@ the partition by the time that manifest is in the log: any successor then starts
 or a later one.
 """
 
+import asyncio
 import re
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from itertools import count
+from typing import NamedTuple
 
 import orjson
 
@@ -48,7 +50,14 @@ class Fenced(Exception):
     """Another worker has claimed the partition, or the broker has lost this one's writes."""
 
 
-def split(state: State, stored: Collection[str]) -> Parts:
+class Changes(NamedTuple):
+    """The sites whose earlier state is void, and copies of the states that have changed."""
+
+    retired: set[str]
+    states: dict[str, State]
+
+
+def _split(state: State, stored: Collection[str]) -> Parts:
     frozen = [name for name in state if FROZEN in name]
     changing = {name: array for name, array in state.items() if name not in frozen}
     return {
@@ -132,10 +141,6 @@ class Store:
             return True
         return not found
 
-    def forget(self, site: str) -> None:
-        """The next `save` deletes its state."""
-        self._sites.pop(site, None)
-
     def state(self, site: str) -> State | None:
         """What the checkpoint holds for the site. It is handed over once."""
         try:
@@ -146,10 +151,13 @@ class Store:
             raise self._unreadable(str(error)) from None
         return {name: array for part in parts for name, array in part.items()} or None
 
-    async def save(self, position: Position, changed: dict[str, Parts]) -> None:
+    async def save(self, position: Position, changes: Changes) -> None:
         """Store the sites that changed, with the position in the input. Raises Fenced."""
         written: dict[bytes, bytes] = {}
-        for site, parts in changed.items():
+        for site in changes.retired:
+            self._sites.pop(site, None)
+        for site, state in changes.states.items():
+            parts = await asyncio.to_thread(_split, state, self.stored(site))
             self._sites[site] = {
                 name: self._sites[site][name] if data is None else self._cut(data, written)
                 for name, data in parts.items()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Collection, Coroutine
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
@@ -108,7 +109,12 @@ class Worker:
             return
         namespace = self._host.cluster.namespace
         stages = {namespace.topic(topic): stage for stage, topic in INPUTS.items()}
-        self._owned = {p: Partition(self._host, stages[p.topic], p.partition) for p in partitions}
+        counts = Counter(p.partition for p in partitions)
+        passed = {n: asyncio.Event() for n, count in counts.items() if count == len(INPUTS)}
+        self._owned = {
+            p: Partition(self._host, stages[p.topic], p.partition, passed.get(p.partition))
+            for p in partitions
+        }
         self._tasks = [self._spawn(partition.run()) for partition in self._owned.values()]
         self._in_group = True
         metrics.REBALANCES.inc()
