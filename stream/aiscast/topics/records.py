@@ -13,6 +13,8 @@ from aiscast.topics.catalogue import JSON_TOPICS
 from aiscast.topics.declaration import SCHEMA, TIME_TYPE, Field, Topic
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
+# Without its zone, a time is formatted several times faster.
+_TIMES_AS_TEXT = pl.selectors.datetime().cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string(_ISO)
 _COLUMN = (pl.Series, np.ndarray, list)  # any other value stands for every record
 
 
@@ -103,7 +105,7 @@ def _text(column: pl.Series) -> pl.Series:
 
 def with_text_times(frame: pl.DataFrame) -> pl.DataFrame:
     """For a JSON sink: times in ISO 8601 and UTC, with milliseconds only where there are some."""
-    return pl.DataFrame([_text(column) for column in frame.get_columns()])
+    return frame.with_columns_seq(_TIMES_AS_TEXT)
 
 
 def iso_times(time_ms: NDArray[np.int64]) -> pl.Series:

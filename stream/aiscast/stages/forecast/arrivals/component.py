@@ -137,17 +137,15 @@ class Arrivals(Component):
             rows = self._forecaster.forecast(step)
         if not len(rows):
             return []
-        at, vessel = np.unique(rows["row"], return_inverse=True)
-        points = step.rows.take(at)
-        about = pl.DataFrame(identities(points), nan_to_null=True)[vessel].to_dict()
-        origin_ms = points["time_ms"][vessel]
+        points = step.rows.take(rows["row"])
+        origin_ms = points["time_ms"].copy()
         seconds = np.ceil(origin_ms[:, None] / SECOND_MS + rows["seconds"]).astype(np.int64)
         early, middle, late = seconds.T * SECOND_MS
         seldom = rows["resting"] & ~rows["planned"]
-        columns = about | {
+        columns = identities(points) | {
             "zone": self._zone_ids.gather(rows["zone"]),
             "origin": origin_ms,
-            "expires": expiry_ms(points)[vessel] + seldom * RESTING_REFRESH_MS,
+            "expires": expiry_ms(points) + seldom * RESTING_REFRESH_MS,
             "probability": records.rounded(rows["probability"], 3),
             "eta": middle,
             "eta_p10": early,
