@@ -100,18 +100,12 @@ def cell_of(index: int, row: int, column: int, sample: Any) -> int:
     return (index << _CELL_BITS) + bucket_of(key ^ (key >> 29), _CELL_BITS)
 
 
-@inlined
-def _nearest(place: float, second: int) -> int:
-    whole = math.floor(place)
-    return whole + second * (1 if place - whole >= 0.5 else -1)
-
-
 @exact
 def newest_near(memory: Memory, index: int, here: Any, corner: int) -> int:
-    """The head of the chain of one of the four cells nearest to a sample. The first is its own."""
-    row = _nearest(cell_row(index, here.lat), corner >> 1)
+    """The head of the chain of one of the four cells nearest to a sample."""
+    row = math.floor(cell_row(index, here.lat) - 0.5) + (corner >> 1)
     columns = cell_columns(index, row)
-    column = _nearest(here.lon / 360 * columns, corner & 1) % columns
+    column = (math.floor(here.lon / 360 * columns - 0.5) + (corner & 1)) % columns
     return memory.newest[cell_of(index, row, column, here)]
 
 
