@@ -9,6 +9,7 @@ ALL = (
     "speed",
     "peer_race",
     "kafka",
+    "starting",
     "commands",
     "map",
     "history",

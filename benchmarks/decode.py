@@ -88,18 +88,19 @@ def main() -> None:
     print(f"{len(lines):,} lines; aiscast and aiscat agree on all {len(ours):,} positions")
 
     results = {
-        "aiscast, columns": _best(lambda: sum(map(len, list(by_aiscast(log)))), 15),
+        "aiscast, kept": _best(lambda: sum(map(len, list(by_aiscast(log)))), 15),
         # As in a run, and as aiscat's messages are below: each batch is dropped after use.
         "aiscast, streamed": _best(lambda: sum(map(len, by_aiscast(log))), 15),
         "aiscat, json": _best(lambda: by_aiscat(sentences, "json"), 15),
         "aiscat, dictionary": _best(lambda: by_aiscat(sentences, "dictionary"), 15),
         "pyais": _best(lambda: by_pyais(sentences), 2),
     }
-    ours_s = results["aiscast, columns"][0]
+    kept_s, streamed_s = (results[f"aiscast, {way}"][0] for way in ("kept", "streamed"))
     for name, (seconds, messages) in results.items():
         assert abs(messages - len(rows)) <= 10, f"{name} gave {messages} messages"
         rate = f"{len(lines) / seconds:>11,.0f} lines per CPU second"
-        print(f"{name:<20}{messages:>9,} messages {rate} {seconds / ours_s:6.1f}x aiscast's time")
+        factors = f"{seconds / streamed_s:5.1f} times streamed, {seconds / kept_s:4.1f} times kept"
+        print(f"{name:<20}{messages:>9,} messages {rate} {factors}")
 
 
 if __name__ == "__main__":

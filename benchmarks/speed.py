@@ -1,7 +1,6 @@
 """The one-process pipeline against pyais, MovingPandas, and MGAED at the paper's size."""
 
 import argparse
-import os
 import sys
 import tempfile
 import time
@@ -9,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from benchmarks.datasets import TRAFFIC
-from benchmarks.workloads import aiscast, seine_days, summary, timed
+from benchmarks.workloads import aiscast, checkout, seine_days, summary, timed
 
 PYAIS = """
 import gzip, pathlib, sys, pyais
@@ -75,9 +74,8 @@ def mississippi(data, work, released):
         print(f"The Mississippi day, {len(zones):,} zones, the map on: {ours}", end="")
         print(f", {ours.wall_s / seconds['none']:.2f} times that with none")
     if released:
-        paths = os.pathsep.join(str(released / package) for package in ("stream", "models"))
-        aiscast("compile", PYTHONPATH=paths)
-        then = aiscast(*run, PYTHONPATH=paths)
+        aiscast("compile", **checkout(released))
+        then = aiscast(*run, **checkout(released))
         print(f"  {released}: {then}, {then.wall_s / ours.wall_s:.1f} times as long")
 
 

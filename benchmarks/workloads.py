@@ -49,6 +49,11 @@ def aiscast(*arguments, **options):
     return timed(sys.executable, "-m", "aiscast", *arguments, **options)
 
 
+def checkout(folder):
+    """The environment in which `aiscast` is the one in that folder."""
+    return {"PYTHONPATH": os.pathsep.join(str(folder / each) for each in ("stream", "models"))}
+
+
 def summary(out):
     return orjson.loads((out / "summary.json").read_bytes())
 
