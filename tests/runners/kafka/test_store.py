@@ -91,6 +91,19 @@ def test_a_frozen_part_is_written_once(on_cluster):
     on_cluster(test)
 
 
+def test_a_site_that_was_retired_and_fed_again_keeps_no_frozen_part(on_cluster):
+    async def test(cluster):
+        store, _ = await owner(cluster)
+        name = f"{FROZEN}big"
+        await save(store, 1, a={name: noise(0, 10)}, b={name: noise(1, 10)})
+        await store.save(Position(2), Changes({"a", "b"}, {"a": {name: noise(2, 10)}}))
+        successor, _ = await owner(cluster)
+        assert np.array_equal(successor.state("a")[name], noise(2, 10))
+        assert successor.state("b") is None
+
+    on_cluster(test)
+
+
 def test_the_topic_levels_off(on_cluster):
     """60 MB of checkpoints pass through a memory that holds four chunks."""
 

@@ -19,6 +19,7 @@ from aiscast.stages.base import Stage
 from aiscast.stages.clean import Clean
 from aiscast.stages.diagnosis import Counts, LiveCheck
 from aiscast.stages.router import by_source
+from aiscast.stored.state import FROZEN
 from aiscast.topics.records import Records, build
 from aiscast.topics.traffic import REJECTED
 
@@ -82,7 +83,11 @@ class Hosted:
 
     def save(self) -> Changes:
         """Those since the last call."""
-        states = {site: self.stages[site].save() for site in self._changed}
+        # Copied again, since a plug-in may hand over an array that it goes on changing.
+        states = {
+            site: {k: v if FROZEN in k else v.copy() for k, v in self.stages[site].save().items()}
+            for site in self._changed
+        }
         changes = Changes(self._retired, states)
         self._changed, self._retired = set(), set()
         return changes
