@@ -38,6 +38,7 @@ TRAFFIC = {
     "taiwan_strait": Traffic("taiwan_strait_*.parquet", "2024-01-01T00:00Z", unseen=True),
     "pilbara": Traffic("pilbara_*.parquet", "2024-01-01T00:00Z", unseen=True),
 }
+SEEN = {name: traffic for name, traffic in TRAFFIC.items() if not traffic.unseen}
 SPLIT = [name for name in TRAFFIC if name not in ("taiwan_strait", "pilbara")]  # not scored whole
 POLLED = Traffic("gulf_of_finland_*.parquet", "2026-01-01T00:00Z")
 # Of the waters in DATA/training, which are never scored, these serve only for validation.

@@ -13,17 +13,17 @@ import torch
 
 from aiscast.evaluation.cases import ArchiveCases
 from aiscast.site.site import parse_site
+from aiscast.sources.feed import open_feed
 from aiscast.surveying.survey import survey
 from aiscast_models.flow.projection import training as projection
 from aiscast_models.networks.device import choose_device
 from aiscast_models.networks.job import Job
 from aiscast_models.saved import folder, shipped
 from aiscast_models.trajectory.route_memory import weights
-from benchmarks.datasets import KEPT_BACK, TRAFFIC, training_waters
+from benchmarks.datasets import KEPT_BACK, SEEN, training_waters
 from benchmarks.routes import waters
 from benchmarks.routes.learner import Learner
 
-SEEN = {name: traffic for name, traffic in TRAFFIC.items() if not traffic.unseen}
 SETTINGS = {
     "route-memory": {
         "width": 64, "rounds": 1, "trust_alone": 1.0, "leeway": 0.8, "cases_per_weight": 150,
@@ -34,7 +34,11 @@ SETTINGS = {
         "learning_rate": 3e-3, "weight_decay": 0.05,
     },
 }  # fmt: skip
-NODE_COUNTS = (20, 41, 80)  # each set is surveyed several times, for nodes of several sizes
+NODE_COUNTS = (20, 41, 80)  # a scored set is surveyed several times, for nodes of several sizes
+
+
+def _waters(data):
+    return {name: file for name, file in training_waters(data).items() if name not in KEPT_BACK}
 
 
 def route_memory(job, data, start):
@@ -49,15 +53,16 @@ def route_memory(job, data, start):
         if step % max(settings["steps"] // 4, 1) == 0:
             print(f"step {step}:", waters.validate(learner.network, held), flush=True)
     settings |= weights.FEATURES
-    used = [name for name in training_waters(data) if name not in KEPT_BACK]
-    return learner.tensors(), {"cases": len(odds), "waters": used}
+    return learner.tensors(), {"cases": len(odds)}
 
 
 def flow(job, data, start):
+    feeds = [(traffic.early(data), NODE_COUNTS) for traffic in SEEN.values()]
+    feeds += [(open_feed([file]), (41,)) for file in _waters(data).values()]
     parts = []
-    for traffic in SEEN.values():
-        batches = list(traffic.early(data))
-        for nodes in NODE_COUNTS:
+    for feed, node_counts in feeds:
+        batches = list(feed)
+        for nodes in node_counts:
             site = parse_site("early", survey(batches, nodes))
             parts.append(projection.examples(ArchiveCases(batches, site).flow_cases(blend=False)))
     columns = [torch.cat(column) for column in zip(*parts, strict=True)]
@@ -81,6 +86,7 @@ def main():
         job = Job(name, SETTINGS[name] | changes, choose_device("auto"), report=print)
         train = route_memory if name == "route-memory" else flow
         tensors, about = train(job, args.data, args.start)
+        about["waters"] = list(_waters(args.data))
         about["trained_on"] = {key: f"before {t.score_from}" for key, t in SEEN.items()}
         for old in args.out.glob(f"{name}.*"):
             old.unlink()

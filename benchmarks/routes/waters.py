@@ -8,7 +8,7 @@ from aiscast.sources.feed import open_feed
 from aiscast_models.trajectory.interface import STEP_S
 from aiscast_models.trajectory.route_memory.inputs import Inputs
 from aiscast_models.trajectory.route_memory.training import MINUTES, SHARES
-from benchmarks.datasets import KEPT_BACK, POLLED, TRAFFIC, training_waters
+from benchmarks.datasets import KEPT_BACK, POLLED, SEEN, training_waters
 from benchmarks.routes import copies
 from benchmarks.routes.open_water import open_water
 
@@ -21,9 +21,8 @@ _SCORED_M_S = 1.03
 def _sources(data):
     """Each water's name, its feed, the copies made of it, and a factor on its weight. The scored
     sets count double: only they have several days, or ferries to speak of."""
-    for name, traffic in TRAFFIC.items():
-        if not traffic.unseen:
-            yield name, traffic.early(data), copies.COPIES, 2.0
+    for name, traffic in SEEN.items():
+        yield name, traffic.early(data), copies.COPIES, 2.0
     for name, file in training_waters(data).items():
         yield name, open_feed([file]), _HELD_COPIES if name in KEPT_BACK else copies.COPIES, 1.0
     yield "polled", open_feed(POLLED.files(data), until=_POLLED_UNTIL), ["whole"], 0.15
