@@ -1,6 +1,8 @@
 """Which models are compared, on which period, and how each did."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,14 +110,14 @@ def compare(
     """`job` tells how to train the entrants that need it."""
     kinds: list[Kind] = ["trajectory", "flow"] if site.nodes else ["trajectory"]
     cases = {kind: archive.of(kind) for kind in kinds}
-    usable = [splits.where(c, np.ones(len(c), bool)) for c in cases.values()]
-    origins_ms = next((splits.origins_ms(c) for c in usable if len(c)), None)
+    usable_ms = [splits.origins_ms(splits.where(c, np.ones(len(c), bool))) for c in cases.values()]
+    origins_ms = next(filter(len, usable_ms), None)
     if origins_ms is None:
         raise UserError(
             f"nothing to score: no vessel in site {site.name} is followed for 30 minutes, "
             "and no two windows in a row are observed"
         )
-    last_ms = max(int(splits.origins_ms(c)[-1]) for c in usable if len(c))
+    last_ms = max(int(times_ms[-1]) for times_ms in usable_ms if len(times_ms))
     if since_ms is None:
         ends_ms = [entrant.period_ms[1] for entrant in entrants if entrant.saved]
         since_ms = max((end for end in ends_ms if origins_ms[0] < end <= last_ms), default=None)
@@ -131,7 +133,7 @@ def compare(
     outcomes = {}
     for kind, every in cases.items():
         if len(scored := splits.where(every, splits.origins_ms(every) >= since_ms, MAX_SCORED)):
-            earlier = splits.before(every, since_ms)
+            earlier = partial(splits.before, every, since_ms)
             own = [entrant for entrant in entrants if MODELS[entrant.name].kind == kind]
             outcomes[kind] = _outcome(kind, own, earlier, scored, site, job)
     arrivals = archive.arrival_scores(since_ms) if site.zones else None
@@ -153,7 +155,12 @@ def _check_unseen(entrant: Contender, since_ms: int, last_ms: int) -> None:
 
 
 def _outcome(
-    kind: Kind, entrants: list[Contender], earlier: Any, scored: Any, site: Site, job: Job
+    kind: Kind,
+    entrants: list[Contender],
+    earlier: Callable[[], Any],
+    scored: Any,
+    site: Site,
+    job: Job,
 ) -> Outcome:
     outcome = Outcome(scored, np.arange(len(scored)) if kind == "flow" else _examples(scored))
     water = SailedWater(scored.tracks.memory) if kind == "trajectory" else None
@@ -164,7 +171,7 @@ def _outcome(
 
             job.report(f"Training {name} on {job.device}, from what precedes the scored period")
             saved = train_model(
-                replace(job, name=name, settings=settings_for(name)), earlier, site.name
+                replace(job, name=name, settings=settings_for(name)), earlier(), site.name
             )
         if saved and MODELS[name].site_bound and kind == "trajectory":
             check_area(saved, box_around(scored.future[:, 0]))
