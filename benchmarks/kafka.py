@@ -85,7 +85,8 @@ def sentence(mmsi, lon, lat, sog_kn, cog_deg):
 
 
 def transmit(server, rate, site_count, sent_s):
-    """Until 12 seconds into the second minute in which every track is confirmed."""
+    """Through a minute in which every track is confirmed, and the start of the next, at which
+    meetings are sought among that minute's forecasts."""
     random, vessels = np.random.default_rng(0), rate * REPORT_S
     lon = np.arange(vessels) % site_count + random.uniform(0.1, 0.4, vessels)
     lat, course = random.uniform(0.1, 0.4, vessels), random.integers(0, 360, vessels)
@@ -93,7 +94,8 @@ def transmit(server, rate, site_count, sent_s):
     with server.accept()[0] as feed:
         feed.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         started, count = time.time(), 0
-        minute_s = math.ceil((started + REPORT_S + 2) / 60) * 60
+        round_s = ROUND_MS // 1000
+        minute_s = math.ceil((started + REPORT_S + 2 + 60) / round_s) * round_s - 60
         while (now := time.time()) < minute_s + 60 + REPORT_S + 2:
             lines, degrees = [], (now - started) * 10 / 60 / 3600  # at 10 knots
             for number in range(count, count := int((now - started) * rate)):

@@ -6,6 +6,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import orjson
+
 from benchmarks.datasets import TRAFFIC
 from benchmarks.workloads import aiscast, checkout
 
@@ -22,6 +24,11 @@ def main():
         lines = gzip.decompress(Path(day).read_bytes()).splitlines(keepends=True)
         log.write_bytes(b"".join(lines[:300]))
         aiscast("survey", day, "--tz", seine.tz, "--out", site)
+        surveyed = orjson.loads(site.read_bytes())  # version 0.1 takes no gates that are lines
+        surveyed["features"] = [
+            f for f in surveyed["features"] if "Polygon" in f["geometry"]["type"]
+        ]
+        site.write_bytes(orjson.dumps(surveyed))
         options = "--tz", seine.tz, "--site", site, "--out", out
         for number, folder in enumerate(filter(None, [Path(__file__).parents[1], args.released])):
             version = checkout(folder) | {"NUMBA_CACHE_DIR": f"{work}/cache{number}"}

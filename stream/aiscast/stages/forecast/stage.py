@@ -23,9 +23,9 @@ from aiscast.stored.state import Parts, State
 # In the order in which they see each step.
 COMPONENTS: tuple[type[Component], ...] = (
     *PORT,
+    Arrivals,
     Trajectories,
     Meetings,
-    Arrivals,
     Flows,
     Alerts,
     Accuracy,
