@@ -34,7 +34,8 @@ def main():
     parser.add_argument("--data", type=Path, help="not needed: the fleets are made up")
     parser.add_argument("--only", nargs="+", choices=PAIRS, default=PAIRS)
     with tempfile.TemporaryDirectory() as work:
-        idle = measure(Path(work, "idle"), {"vessels": 3, "minutes": 5})[0]
+        starts = [measure(Path(work, "idle"), {"vessels": 3, "minutes": 5})[0] for _ in range(3)]
+        idle = min(starts, key=lambda cost: cost.wall_s)
         print(f"Start-up, on 15 reports: {idle}")
         for name in parser.parse_args().only:
             (small, few), (large, many) = (measure(Path(work, name), s) for s in PAIRS[name])

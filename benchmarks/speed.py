@@ -134,7 +134,7 @@ def against_mgaed(data):
         )
     print(f"mgaed at the paper's size, the network alone: {peer:,.0f} forecasts/s")
     for name in ("new_york", "mississippi"):
-        steps = ArchiveCases(open_feed(TRAFFIC[name].files(data)), Site(name)).steps
+        steps = list(ArchiveCases(open_feed(TRAFFIC[name].files(data)), Site(name)).steps)
         serving = Trajectories(Site(name), ModelChoice(device="cpu"))
         serving.process(steps[0])
 
