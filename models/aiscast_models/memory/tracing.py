@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiscast_models.geometry.geo import METRES_PER_DEGREE
-from aiscast_models.geometry.sphere import east_degrees, metres_per_lon
+from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
 from aiscast_models.kernels import inlined, lean
-from aiscast_models.memory.store import LOST, RESTING, Table, hold_ms, sample_at
+from aiscast_models.memory.store import LOST, RESTING, Table, hold_ms, neighbour, sample_at
 
 Floats32 = NDArray[np.float32]
 ROOM = 1024  # fixes; a track has one a minute, and more only where it stops and starts
 LEAST_LEG_M = 20.0  # a shorter one may be noise, and is not counted as sailed
+MOST_LEGS = 100  # that are walked for a distance
 _BRIDGE_MS = 900_000  # a longer silence is not interpolated
 
 # How a traced position is known.
@@ -67,11 +68,10 @@ def walk(
     """Fill `fixes` from sample `start`, onward or with a negative span back, until both spans are
     passed or the query sees no more. Returns their number."""
     sign, number, count = 1 if span_ms > 0 else -1, start, 0
-    floor, visible, until_ms = query.floor, query.visible, query.until_ms
     cos, sin, run_m = np.float32(axes.cos), np.float32(axes.sin), 0.0
     last_x = last_y = np.float32(0)
-    sample = sample_at(samples, number)
-    while True:
+    while number and count < len(fixes) - 1:
+        sample = sample_at(samples, number)
         fix, after_ms = fixes[count], sign * (sample.time_ms - start_ms)
         up = sample.lat - axes.lat
         scale = axes.east_scale - axes.narrowing * up
@@ -81,18 +81,13 @@ def walk(
         fix.after_ms, fix.x, fix.y, fix.flags = after_ms, x, y, sample.flags
         fix.u, fix.v = u * cos + v * sin, v * cos - u * sin
         if run_m < span_m:
-            leg_m = math.sqrt((x - last_x) * (x - last_x) + (y - last_y) * (y - last_y))
+            leg_m = norm(x - last_x, y - last_y)
             run_m += leg_m if count and leg_m >= LEAST_LEG_M else 0
             last_x, last_y = x, y
         count += 1
-        step = sample.on if sign > 0 else -sample.back
-        number += step
-        passed = after_ms > sign * span_ms and (run_m >= span_m or count > 100)
-        if passed or not step or number < floor or count == len(fixes) - 1:
+        if after_ms > sign * span_ms and (run_m >= span_m or count > MOST_LEGS):
             break
-        sample = sample_at(samples, number)
-        if sign > 0 and (number >= visible or sample.time_ms >= until_ms):
-            break
+        number = neighbour(samples, query, number, sign > 0)
     fixes[count].after_ms = 1e30
     return count
 

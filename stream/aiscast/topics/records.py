@@ -13,8 +13,6 @@ from aiscast.topics.catalogue import JSON_TOPICS
 from aiscast.topics.declaration import SCHEMA, TIME_TYPE, Field, Topic
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.fZ"
-# Without its zone, a time is formatted several times faster.
-_TIMES_AS_TEXT = pl.selectors.datetime().cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string(_ISO)
 _COLUMN = (pl.Series, np.ndarray, list)  # any other value stands for every record
 
 
@@ -97,10 +95,16 @@ def times(time_ms: NDArray[np.int64] | pl.Series) -> pl.Series:
     return column.cast(TIME_TYPE)
 
 
+def _iso[T: (pl.Series, pl.Expr)](time: T) -> T:
+    # Without its zone, a time is formatted several times faster.
+    return time.cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string(_ISO)
+
+
+_TIMES_AS_TEXT = _iso(pl.selectors.datetime().as_expr())
+
+
 def _text(column: pl.Series) -> pl.Series:
-    if not isinstance(column.dtype, pl.Datetime):
-        return column
-    return column.cast(pl.Int64).cast(pl.Datetime("ms")).dt.to_string(_ISO)
+    return _iso(column) if isinstance(column.dtype, pl.Datetime) else column
 
 
 def with_text_times(frame: pl.DataFrame) -> pl.DataFrame:

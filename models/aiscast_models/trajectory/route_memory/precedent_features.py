@@ -11,7 +11,7 @@ from aiscast_models.geometry.sphere import norm
 from aiscast_models.kernels import inlined, kernel, lean
 from aiscast_models.memory.search import PAST_STEP_MS, PAST_STEPS, clock_gap_s, type_class
 from aiscast_models.memory.store import Table
-from aiscast_models.memory.tracing import GUESSED, KNOWN, LEAST_LEG_M
+from aiscast_models.memory.tracing import GUESSED, KNOWN, LEAST_LEG_M, MOST_LEGS
 from aiscast_models.trajectory.interface import STEP_S, STEPS
 from aiscast_models.trajectory.route_memory.inputs import (
     AHEAD_MIN,
@@ -26,7 +26,7 @@ from aiscast_models.trajectory.route_memory.inputs import (
 from aiscast_models.trajectory.route_memory.vessel_features import NOWHERE_M, Floats32, squash
 
 _SLOWEST, FASTEST = 0.4, 1.5
-_LINE_SAMPLES, _LINE_GAP_MS = 100, 30 * MINUTE_MS
+_LINE_GAP_MS = 30 * MINUTE_MS
 _MARK_BEFORE = np.searchsorted(MARK_SHARES, np.arange(128) / 128, "right") - 1  # by share
 _TIMETABLE_MS = 30 * MINUTE_MS
 
@@ -184,7 +184,7 @@ def chart(fixes: Table, x0: float, y0: float, frame: Any, room: Any, line: Float
 
 
 def chart_room() -> tuple[Floats32, NDArray[np.int64]]:
-    return np.zeros((_LINE_SAMPLES + 1, 3), np.float32), np.zeros(MARKS + 2, np.int64)
+    return np.zeros((MOST_LEGS + 1, 3), np.float32), np.zeros(MARKS + 2, np.int64)
 
 
 @lean

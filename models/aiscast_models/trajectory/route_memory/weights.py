@@ -49,7 +49,7 @@ def fitted(saved: Saved) -> Saved:
     for name, like in untrained(settings["width"], settings["rounds"]).items():
         if tensors[name].shape != like.shape:
             raise ValueError(f"{name} has the shape {tensors[name].shape}, not {like.shape}")
-        weights[name] = np.asfortranarray(tensors[name], np.float32)  # the faster for the BLAS
+        weights[name] = np.asfortranarray(tensors[name], np.float32)  # as `linear` reads it
     return Saved(saved.name, settings | FEATURES, weights, saved.about, saved.path)
 
 

@@ -17,7 +17,7 @@ class Component(Stateful, ABC):
     """
 
     learns: ClassVar[bool] = True  # if not, it is left out of a run that only fills a state
-    # It uses nothing that others share, so on a large step it runs beside those before it.
+    # It uses nothing that others share, so it runs first, or on a large step beside the rest.
     independent: ClassVar[bool] = False
 
     def __init__(self, site: Site, models: ModelChoice) -> None:

@@ -1,6 +1,8 @@
 """The forecast stage: writes the traffic to the route memory, and runs each component on it."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
 
 from aiscast.kinds import REWIND
 from aiscast.metrics import pipeline as metrics
@@ -17,8 +19,10 @@ from aiscast.stages.forecast.meetings.component import Meetings
 from aiscast.stages.forecast.memory_writer import MemoryWriter
 from aiscast.stages.forecast.migrations import into_components
 from aiscast.stages.forecast.port.components import PORT
+from aiscast.stages.forecast.step import Step
 from aiscast.stages.forecast.trajectory import Trajectories
 from aiscast.stored.state import Parts, State
+from aiscast.topics.records import Records
 
 # In the order in which they see each step.
 COMPONENTS: tuple[type[Component], ...] = (
@@ -61,14 +65,19 @@ class Forecast(Stage):
                 self._start_components()
                 for component, before in zip(self._components, earlier, strict=True):
                     component.take_over(before)
-            beside = self._components if len(step.rows) >= _LARGE_ROWS else ()
-            jobs = {c: _BESIDE.submit(c.process, step) for c in beside if c.independent}
-            for c in self._components:
-                output.records += jobs[c].result() if c in jobs else c.process(step)
+            output.records += self._process(step)
         oldest, count = self._writer.memory.span
         metrics.MEMORY_SAMPLES.labels(self.site.name).set(count - oldest)
         metrics.ACTIVE_VESSELS.labels(self.site.name).set(self._writer.active)
         return output
+
+    def _process(self, step: Step) -> Iterator[Records]:
+        """Independent components start first, so that the others find their precedents searched."""
+        work, large = methodcaller("process", step), len(step.rows) >= _LARGE_ROWS
+        independent = [component for component in self._components if component.independent]
+        ahead = _BESIDE.map(work, independent) if large else iter(list(map(work, independent)))
+        for component in self._components:
+            yield from next(ahead) if component.independent else work(component)
 
     def _save(self) -> State:
         return self._parts.save()

@@ -21,8 +21,6 @@ from aiscast_models.geometry.sphere import east_degrees, metres_per_lon, norm
 from aiscast_models.kernels import exact
 from aiscast_models.saved.shipped import shipped
 
-# Without fast math, which takes it that no length is NaN.
-
 REMEMBERED = 1 << 14  # stays
 OWN, NEAR, ELSEWHERE, NO_PRECEDENT = range(4)
 _MOST = (40, 40, 16)  # precedents: the vessel's own, others' at its place, and the site's
